@@ -48,8 +48,7 @@ def skip_drawing(monkeypatch):
     """Drawing is most of a site's time. In place of each roofline, the page gets all its data."""
     from factdb.report.pages import Picture
 
-    monkeypatch.setattr("factdb.report.site.roofline_panel", repr)
-    monkeypatch.setattr("factdb.report.site.picture", lambda data: Picture("Roofline", data, ""))
+    monkeypatch.setattr("factdb.report.site._drawn", lambda data: Picture("", repr(data), ""))
 
 
 def exported(store, **keys):

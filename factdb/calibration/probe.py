@@ -15,7 +15,7 @@ from factdb.facts.json_form import json_fields
 from factdb.facts.new_claim import make_claim
 from factdb.facts.source import Source
 from factdb.facts.terms import find_term
-from factdb.facts.units import format_quantity
+from factdb.facts.units import format_quantity, shown_unit
 from factdb.facts.vocabulary import SourceKind
 from factdb.files.outputs import write_file
 from factdb.files.reading import File, refusal
@@ -99,7 +99,7 @@ def achieved_claims(found: Probed) -> tuple[Claim, ...]:
     source = Source(title, SourceKind.measurement, date=date.today().isoformat())
 
     def claim(term: str, value: float, unit: str, at: str, **more: str) -> Claim:
-        printed = format_quantity(float(f"{value:.4g}"), unit)
+        printed = format_quantity(float(f"{value:.4g}"), shown_unit(unit, term))
         return make_claim(term, source, {"value": printed, "basis": "achieved", "at": at, **more})
 
     rates = (

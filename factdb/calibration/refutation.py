@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from factdb.facts.fact import Fact
 from factdb.facts.json_form import json_fields
-from factdb.facts.units import format_quantity
+from factdb.facts.units import format_quantity, shown_unit
 from factdb.machine.links import Route, route_for
 from factdb.machine.machine import Machine
 from factdb.machine.resources import COLLECTIVE, RESOURCES
@@ -23,7 +23,7 @@ class Refuted(NamedTuple):
 
     def describe(self) -> str:
         side = "at most" if self.fact.unit == "s" else "at least"
-        needed = format_quantity(self.least_value, self.fact.unit or "")
+        needed = format_quantity(self.least_value, shown_unit(self.fact.unit or "", self.fact.term))
         return f"{self.fact.term} would have to be {side} {needed}, not {self.fact.text()}"
 
 

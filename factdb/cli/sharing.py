@@ -11,9 +11,14 @@ from factdb.report.layout import safe
 @click.command("report")
 @click.option("--to", "folder", required=True, type=PATH, metavar="DIR", help="Where.")
 @click.option("--include-private", is_flag=True, help="Also show private sources and machines.")
+@click.option(
+    "--documents", type=PATH, metavar="DIR", help="Verify the claims against these documents."
+)
 @reads
-def report_command(folder: str, include_private: bool, as_of: str | None, as_json: bool) -> None:
-    """Write a site of the store that works offline: catalogue, coverage and machines.
+def report_command(
+    folder: str, include_private: bool, documents: str | None, as_of: str | None, as_json: bool
+) -> None:
+    """Write a site of the store that works offline: machines, coverage and sources.
 
     It replaces the pages of an earlier report in that folder, and touches nothing else there.
 
@@ -24,7 +29,9 @@ def report_command(folder: str, include_private: bool, as_of: str | None, as_jso
     from factdb.report.site import write_site
 
     progress = ProgressLine("Drawing machines", many=20)
-    site = write_site(view(as_of), folder, include_private=include_private, progress=progress)
+    site = write_site(
+        view(as_of), folder, include_private=include_private, documents=documents, progress=progress
+    )
     warn(site.warnings)
     shown = f"{counted(site.machines, 'machine')} at revision {site.revision}"
     emit(as_json, site, lambda: safe(f"Wrote a site of {shown}. Open {site.home}"))

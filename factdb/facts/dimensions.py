@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from typing import NamedTuple, Self
 
 from factdb.facts.errors import InputError, quoted
-from factdb.facts.units import format_quantity, parse_quantity
+from factdb.facts.units import format_quantity, parse_quantity, shown_unit
 
 # Each base unit as powers of these. An hourly price is a unit of its own, as no other has money.
 _PARTS = ("B", "op", "W", "USD/h", "s")
@@ -40,13 +40,14 @@ class Dimension(NamedTuple):
         below = [part for part in ("s", *_PARTS[:-1]) for _ in range(-powers[part])]
         return "/".join(("*".join(above) or "1", *below)).replace("/USD/h", "/(USD/h)")
 
-    def text(self, value: float) -> str:
-        """A prefix goes on the first unit, as in 1.4 TOP/s/W."""
+    def text(self, value: float, of: str) -> str:
+        """A value `of` some terms. A prefix goes on the first unit, as in 1.4 TFLOP/s/W."""
         if self.base_unit is not None:
-            return format_quantity(value, self.base_unit)
+            return format_quantity(value, shown_unit(self.base_unit, of))
         first, slash, rest = str(self).partition("/")
         if first in ("B", "op"):
-            return format_quantity(value, f"{first}/s").removesuffix("/s") + slash + rest
+            rate = format_quantity(value, shown_unit(f"{first}/s", of))
+            return rate.removesuffix("/s") + slash + rest
         return format_quantity(value, str(self))
 
 

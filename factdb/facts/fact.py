@@ -9,7 +9,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 from factdb.facts.claim import Decision, Reading, short_hash
 from factdb.facts.json_form import json_object
 from factdb.facts.source import Source, title_key
-from factdb.facts.units import format_quantity
+from factdb.facts.units import format_quantity, shown_unit
 from factdb.facts.vocabulary import Basis, Engine, Fidelity, Precision, Scope, Status, Verdict
 from factdb.facts.vocabulary import fidelity_passes as _passes
 
@@ -88,7 +88,7 @@ class Fact(Generic[T]):
         if isinstance(self.value, bool):
             return str(self.value).lower()
         if isinstance(self.value, int | float):
-            return format_quantity(self.value, self.unit or "")
+            return format_quantity(self.value, shown_unit(self.unit or "", self.term))
         return str(self.status if self.value is None else self.value)
 
     def to_dict(self) -> dict[str, Any]:

@@ -255,6 +255,12 @@ def checked_text(text: object) -> str:
     return text
 
 
+def shown_unit(unit: str, of: str) -> str:
+    """Floating-point operations are shown as FLOP. `of` is the name of a roof or of a type."""
+    is_float = unit.startswith("op") and re.search("fp[0-9]|bf16|tf32", of) and "int" not in of
+    return unit.replace("op", "FLOP", 1) if is_float else unit
+
+
 def format_quantity(value: float, unit: str, digits: int = 4) -> str:
     """A quantity for people, in ASCII, with the prefix that suits its size."""
     if unit == "s":
@@ -262,7 +268,7 @@ def format_quantity(value: float, unit: str, digits: int = 4) -> str:
     if unit == "B" and value >= 1024 and value % 1024 == 0 and value % 1000 != 0:
         steps = [(f"{prefix}B", float(size)) for prefix, size in reversed(_BINARY.items())]
         return _with_prefix(value, tuple(steps), digits)
-    if unit in ("B", "B/s", "op", "op/s", "Hz"):
+    if unit in ("B", "B/s", "op", "op/s", "FLOP", "FLOP/s", "Hz"):
         base = unit.replace("op", "OP")
         steps = [(f"{prefix}{base}", 10.0**power) for prefix, power in reversed(_LETTERS.items())]
         return _with_prefix(value, tuple(steps), digits)

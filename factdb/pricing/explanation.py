@@ -5,7 +5,7 @@ from math import inf
 from typing import NamedTuple
 
 from factdb.facts.json_form import json_fields
-from factdb.facts.units import format_number, format_quantity
+from factdb.facts.units import format_number, format_quantity, shown_unit
 from factdb.facts.vocabulary import Resource
 from factdb.machine.facts_used import FactsUsed
 from factdb.machine.links import Route, route_for
@@ -82,19 +82,20 @@ def _traffic(stage: Stage, resource: str, traffic: float, machine: Machine) -> S
 def _compute(entry: Compute, ways: int, machine: Machine) -> Iterator[Step]:
     roofs = roofs_for(entry, machine)
     engine, busiest = str(roofs.engine), entry.busiest_site_ops
-    ops = f"{_figure(entry.ops, 'op')} / {ways}"
+    unit = shown_unit("op", entry.precision)
+    ops = f"{_figure(entry.ops, unit)} / {ways}"
     if roofs.site_rate != inf:
         name, work = "ops / ways / sites", f"{ops} / {format_number(roofs.sites)}"
         if busiest is not None:
-            name, work = "busiest_site_ops", _figure(busiest, "op")
+            name, work = "busiest_site_ops", _figure(busiest, unit)
         formula = f"passes x {name} / {_roof_term(roofs.used, site=True)}"
-        figures = f"{roofs.site_passes} x {work} / {_figure(roofs.site_rate, 'op/s')}"
+        figures = f"{roofs.site_passes} x {work} / {_figure(roofs.site_rate, f'{unit}/s')}"
         yield Step(engine, formula, figures, roofs.site_seconds(entry.ops / ways, busiest))
     if roofs.chip_rate != inf or roofs.site_rate == inf:
         formula = f"passes x ops / ways / {_roof_term(roofs.used, site=False)}"
         if roofs.site_rate != inf:
             formula += " (both roofs hold: the longer time counts)"
-        figures = f"{roofs.chip_passes} x {ops} / {_figure(roofs.chip_rate, 'op/s')}"
+        figures = f"{roofs.chip_passes} x {ops} / {_figure(roofs.chip_rate, f'{unit}/s')}"
         seconds = roofs.chip_seconds(entry.ops / ways)
         yield Step(engine, formula, figures, seconds, roofs.used.undeclared)
 

@@ -61,7 +61,7 @@ def _cell(match: Match, typed: str, unit: Dimension | None) -> str:
         if lacks is None:
             return "none"
         return "unknown" if lacks == (typed,) else f"unknown (needs {', '.join(lacks)})"
-    text = _word(value) if unit is None else unit.text(value)
+    text = _word(value) if unit is None else unit.text(value, typed)
     return " ".join((text, *match.caveats.get(typed, ())))
 
 
@@ -148,18 +148,18 @@ def sources_document(found: Sources, in_full: bool) -> Document:
 def _sources_table(heading: str, listed: Sequence[SourceUse]) -> ReportTable:
     """Each fit is a source of its own, and there are hundreds, so they share the last row."""
     rows = [
-        (_title(each), _kind(each), each.source.date or "undated", _age(each), *_counts([each]))
+        (_title(each), kind_text(each), each.source.date or "undated", _age(each), *_counts([each]))
         for each in listed
-        if not _is_fit(each)
+        if not is_fit(each)
     ]
-    if fits := list(filter(_is_fit, listed)):
+    if fits := list(filter(is_fit, listed)):
         title = f"{counted(len(fits), 'fit')} of the expected cost"
         rows.append((title, "measurement", "", "", *_counts(fits)))
     head = heading, "kind", "date", "years", "claims", "chosen", "machines"
     return ReportTable([head, *rows], right=range(3, 7))
 
 
-def _is_fit(source: SourceUse) -> bool:
+def is_fit(source: SourceUse) -> bool:
     return bool(source.uses) and not unfitted(use.fact for use in source.uses)
 
 
@@ -173,7 +173,7 @@ def _title(use: SourceUse) -> str:
     return use.source.title + " [private]" * use.source.private
 
 
-def _kind(use: SourceUse) -> str:
+def kind_text(use: SourceUse) -> str:
     return " ".join(filter(None, (use.source.kind, use.source.read)))
 
 
@@ -192,7 +192,7 @@ def _source_section(use: SourceUse) -> Section:
         )
     return [
         Heading(_title(use)),
-        Note("  ", ", ".join(filter(None, (_kind(use), source.publisher, dated)))),
+        Note("  ", ", ".join(filter(None, (kind_text(use), source.publisher, dated)))),
         *(Note("  ", url, "literal") for url in urls or [source.url] if url),
         *([Note("  ", about)] if fitted else []),
         *(Note("  ", f"The trade-off {setting}, on {name}") for name, setting in use.tradeoffs),
@@ -201,8 +201,12 @@ def _source_section(use: SourceUse) -> Section:
 
 
 def _claim_row(use: ClaimUse) -> tuple[str, ...]:
+    return use.machine, use.fact.term, value_text(use.fact), use.fact.id or "", standing_text(use)
+
+
+def standing_text(use: ClaimUse) -> str:
     heirs = ", ".join(name for name in use.chosen_on if name != use.machine)
     standing = use.fact.lost or "chosen"
     if heirs:
         standing += f"{'; chosen' if use.fact.lost else ', and'} on {heirs}"
-    return use.machine, use.fact.term, value_text(use.fact), use.fact.id or "", standing
+    return standing

@@ -7,7 +7,7 @@ from typing import Any
 
 from factdb.facts.fact import Fact
 from factdb.facts.terms import find_term
-from factdb.facts.units import format_quantity
+from factdb.facts.units import format_quantity, shown_unit
 from factdb.facts.vocabulary import Status
 from factdb.report.document import (
     Document,
@@ -123,7 +123,7 @@ def _break_even(gap: Gap, floorless: bool) -> str:
             return "none: the floor is zero without it, so any value matters"
         return "none: alone it cannot add a tenth" if numeric else "none: it is not a number"
     side = "above" if term.generous == "low" else "below"
-    value = format_quantity(gap.break_even, term.unit, 3)
+    value = format_quantity(gap.break_even, shown_unit(term.unit, term.name), 3)
     return f"{value}: {side} that, it alone adds over {MARGIN:.0%} to the floor"
 
 

@@ -7,6 +7,8 @@ import io
 import textwrap
 import warnings
 from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+from math import ceil
 from typing import Any, Literal, NamedTuple
 
 import matplotlib
@@ -122,7 +124,8 @@ def rows_axis(axes: Axes, labels: Sequence[str]) -> None:
         axes.axhspan(row - 0.5, row + 0.5, color="#f4f4f4", zorder=0, linewidth=0)
 
 
-def _place(panel: Panel, frame: Any, noted: bool) -> None:
+def _place(panel: Panel, frame: Any, noted: bool, at: str = "outside lower center") -> int:
+    """Draws a panel with its title and legend, and gives the number of the legend's rows."""
     if noted and panel.note:
         lines = wrapped(panel.note, 82)
         foot = 0.16 * (lines.count("\n") + 2)
@@ -134,9 +137,18 @@ def _place(panel: Panel, frame: Any, noted: bool) -> None:
     frame.suptitle(wrapped(panel.title, 55), fontweight="bold", fontsize=10.5)
     handles, labels = axes.get_legend_handles_labels()
     labelled = dict(zip(labels, handles, strict=True))
-    if labelled:
-        columns = max(1, min(4, 76 // (max(map(len, labelled)) + 6)))
-        frame.legend(labelled.values(), labelled, loc="outside lower center", ncols=columns)
+    if not labelled:
+        return 0
+    columns = max(1, min(4, 76 // (max(map(len, labelled)) + 6)))
+    frame.legend(labelled.values(), labelled, loc=at, ncols=columns)
+    return ceil(len(labelled) / columns)
+
+
+def _with_fixed_margins(panel: Panel) -> Figure:
+    made = Figure((PANEL_INCHES, panel.inches), facecolor="white")
+    foot = 0.62 + 0.19 * _place(panel, made, False, "lower center")
+    made.subplots_adjust(0.15, foot / panel.inches, 0.94, 1 - 0.35 / panel.inches)
+    return made
 
 
 def figure(rows: Sequence[Sequence[Panel]], caption: str = "", private: bool = False) -> Figure:
@@ -163,6 +175,16 @@ def figure(rows: Sequence[Sequence[Panel]], caption: str = "", private: bool = F
 def rendered(
     rows: Sequence[Sequence[Panel]], form: str, caption: str = "", private: bool = False
 ) -> bytes:
+    return _saved(partial(figure, rows, caption, private), form, private)
+
+
+def quick_svg(panel: Panel) -> bytes:
+    """For a panel whose axes have only numbers on them. Fitting the margins to the labels would
+    take three times as long, and a site draws a panel for every machine."""
+    return _saved(partial(_with_fixed_margins, panel), "svg", False)
+
+
+def _saved(make: Callable[[], Figure], form: str, private: bool) -> bytes:
     """The same panels always give the same bytes, whatever a user's matplotlibrc says."""
     data = io.BytesIO()
     with matplotlib.rc_context(), warnings.catch_warnings():
@@ -171,5 +193,5 @@ def rendered(
         warnings.filterwarnings("ignore", "Glyph .* missing")
         unsigned = {"Date": None, "Creator": None} if form == "svg" else {"Software": None}
         metadata = unsigned | ({"Title": PRIVATE_BANNER} if private else {})
-        figure(rows, caption, private).savefig(data, format=form, dpi=130, metadata=metadata)
+        make().savefig(data, format=form, dpi=130, metadata=metadata)
     return data.getvalue()

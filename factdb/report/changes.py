@@ -2,11 +2,21 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 from factdb.facts.fact import Fact
-from factdb.report.document import Note, Part, ReportTable, Section, bullets, capped, counted
+from factdb.report.document import (
+    Note,
+    Part,
+    ReportTable,
+    Section,
+    bullets,
+    capped,
+    counted,
+    joined,
+)
 from factdb.report.facts import origin_text, value_text
 from factdb.report.layout import page
 from factdb.report.price import seconds_text
@@ -21,24 +31,44 @@ if TYPE_CHECKING:
 # Past this many, machines get a line each; --json always has everything.
 _MOST_DETAILED = 20
 _MOST_LISTED = 200
+# A write of more claims than this counts those that it adds, and lists only what else it did.
+_MOST_CLAIMS = 20
 
 
 def change_text(change: Change) -> str:
+    """A dry run is for review, so it lists the claims that a real write would only count."""
     if not change.changed:
         opening = f"Nothing to change: the store stays at revision {change.revision}."
     elif change.dry_run:
-        opening = f"Dry run: nothing was written. This would change revision {change.revision}:"
+        opening = f"Dry run: nothing was written. This would change revision {change.revision}."
     else:
         opening = f"Wrote revision {change.revision}."
+    diffs = change.machines if change.changed else ()
+    is_brief = change.written and sum(sum(diff.counts) for diff in diffs) > _MOST_CLAIMS
     lost = [f"{fact.machine} {_claim(fact)}: {fact.lost}" for fact in change.lost]
     return page(
-        opening,
+        " ".join([opening, *_totals(diffs, len(lost))]),
         bullets("Earlier choices overridden", map(_override, change.overridden)),
-        *_machines(change.machines if change.changed else ()),
+        *_machines(diffs, is_brief),
         _unseen(change),
-        bullets("Kept, but not chosen", capped(lost, _MOST_LISTED)),
+        bullets("Kept, but not chosen", capped(lost, _MOST_CLAIMS if is_brief else _MOST_LISTED)),
         bullets("Columns left out", map(": ".join, change.left_out.items())),
     )
+
+
+def _totals(diffs: Sequence[MachineDiff], lost: int) -> Iterator[str]:
+    """The whole of a write of several claims, in one sentence."""
+    added, retracted = (sum(diff.counts[side] for diff in diffs) for side in (0, 1))
+    if added + retracted < 2:
+        return
+    claims = {"added": added, "retracted": retracted}
+    machines = Counter(diff.change for diff in diffs if any(diff.counts))
+    states = {"added": "new", "removed": "removed"}
+    among = [f"{machines[change]:,} {word}" for change, word in states.items() if machines[change]]
+    what = joined([f"{counted(count, 'claim')} {verb}" for verb, count in claims.items() if count])
+    where = counted(machines.total(), "machine") + f" ({', '.join(among)})" * bool(among)
+    unchosen = f"; {lost:,} kept but not chosen" * bool(lost)
+    yield f"In all: {what}, on {where}{unchosen}."
 
 
 def _override(change: FactChange) -> str:
@@ -58,10 +88,15 @@ def _unseen(change: Change) -> str:
     return ""
 
 
-def _machines(diffs: Sequence[MachineDiff]) -> list[Section]:
+def _machines(diffs: Sequence[MachineDiff], is_brief: bool = False) -> list[Section]:
     shown = [diff for diff in diffs[:_MOST_LISTED] if not diff.is_empty]
     if len(shown) <= _MOST_DETAILED and len(diffs) <= _MOST_LISTED:
-        return [[diff_heading(diff), *_details(diff)] for diff in shown]
+        if not is_brief:
+            return [[diff_heading(diff), *_details(diff)] for diff in shown]
+        lines: Section = []
+        for diff in shown:
+            lines += [diff_heading(diff), *_in_brief(diff)]
+        return [lines, ["`factdb show MACHINE` lists the facts, and --json every claim."]]
     more = [f"and {len(diffs) - _MOST_LISTED:,} more"] if len(diffs) > _MOST_LISTED else []
     changed = (diff for diff in shown if diff.change == "changed")
     gone = [f"{diff.machine} {_claim(fact)}" for diff in changed for fact in diff.retracted]
@@ -87,6 +122,13 @@ def _claim(fact: Fact[Any]) -> str:
 def _details(diff: MachineDiff, term: str | None = None) -> list[Note]:
     wanted = (entry for entry in diff_entries(diff) if term in (None, entry[0]))
     return [Note(f"  {label:<11}", text) for _, label, text in wanted]
+
+
+def _in_brief(diff: MachineDiff) -> list[Note]:
+    notes = _details(diff) if diff.change == "changed" else []
+    notes = [note for note in notes if note.label.strip() != "added"]
+    more = len(notes) - _MOST_CLAIMS
+    return [*notes[:_MOST_CLAIMS], Note("  ", f"and {more:,} more")] if more > 0 else notes
 
 
 def diff_entries(diff: MachineDiff) -> Iterator[tuple[str, str, str]]:

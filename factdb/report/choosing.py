@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
+from decimal import Decimal
 from typing import TYPE_CHECKING
 
 from factdb.facts.units import format_number
@@ -110,7 +111,7 @@ def _outlays(prices: Sequence[Price]) -> ReportTable:
 
 def _amount(value: float | None, price: Price, term: str, digits: int) -> str:
     if value is not None:
-        return format_number(value, digits)
+        return format(Decimal(format_number(value, digits)), ",f")
     needs = price.undeclared_rates if price.on.fact(term).is_declared else (term,)
     return f"unknown (needs {', '.join(needs)})"
 

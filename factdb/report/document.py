@@ -31,6 +31,12 @@ class ReportTable(NamedTuple):
     heads: int = 1
     urls: Sequence[str | None] = ()
 
+    @property
+    def labels(self) -> list[str]:
+        """Each column's name, as one line."""
+        heads = zip(*self.rows[: self.heads], strict=True)
+        return [", ".join(filter(None, map(str.strip, column))) for column in heads]
+
 
 Part = str | Bullets | Note | ReportTable
 Section = list[Part]

@@ -8,13 +8,14 @@ from typing import TYPE_CHECKING, Any
 from factdb.facts.fact import Fact
 from factdb.facts.grouping import grouped
 from factdb.facts.terms import Term
-from factdb.facts.vocabulary import Basis, Direction, Engine, Precision, Status
+from factdb.facts.vocabulary import Basis, Direction, Engine, Precision, Status, Verdict
 from factdb.machine.machine import Machine
 from factdb.ops.operation import Fit
 from factdb.pricing.stored_fits import calibration_of, read_fit_term
 from factdb.report.document import Document, Heading, Note, Part, ReportTable, Section, counted
 from factdb.report.layout import page
 from factdb.report.price import size_text
+from factdb.review.conflicts import differ
 
 if TYPE_CHECKING:
     from factdb.models.model import Model
@@ -22,17 +23,21 @@ if TYPE_CHECKING:
 
 
 def value_text(fact: Fact[Any]) -> str:
-    """The value, with the words that are needed to read it rightly."""
+    return f"{fact.text()} {marks_text(fact)}".rstrip()
+
+
+def marks_text(fact: Fact[Any], with_direction: bool = True) -> str:
+    """The words that are needed to read a value rightly."""
     reading = fact.reading
     marks = (
         fact.is_declared and reading.fidelity and "a pass",
-        reading.direction and "each way",
+        with_direction and reading.direction and "each way",
         reading.sparse and "sparse",
         reading.accumulate and f"into {reading.accumulate}",
         reading.profile and f"with {reading.profile}",
         fact.basis is Basis.achieved and "achieved",
     )
-    return " ".join((fact.text(), *(mark for mark in marks if mark)))
+    return " ".join(mark for mark in marks if mark)
 
 
 def origin_text(fact: Fact[Any]) -> str:
@@ -88,20 +93,31 @@ def machine_document(machine: Machine) -> Document:
     if own.extends:
         ancestors = ", then ".join(sheet.machine for sheet in machine.lineage[1:])
         head.append(f"Extends {ancestors}; a * marks what it inherits.")
-    rivals = [
-        (_marked(fact, machine), value_text(fact), fact.id or "", fact.lost or "")
-        for fact in unfitted(machine.rivals)
-    ]
     fits = grouped((fit.profile, _fit_text(fit)) for fit in calibration_of(machine).fits)
-    profiles = [(profile, ", ".join(names)) for profile, names in fits.items()]
+    profiles = [(profile, ", ".join(dict.fromkeys(names))) for profile, names in fits.items()]
     sections: list[Section | Part] = [
         head,
         facts_table(machine.facts, machine),
-        ReportTable([("other claims", "value", "id", "why not chosen"), *rivals]),
-        ReportTable([("profile", "fits, as the terms sustained.PROFILE.FIT.PARAMETER"), *profiles]),
-        f"`factdb show {own.machine} TERM` gives a term's sources and ids in full.",
+        _rivals(machine),
+        ReportTable([("software", "has an expected cost fitted for"), *profiles]),
+        f"`factdb show {own.machine} TERM` gives all of a term's claims, with their sources.",
     ]
     return Document(own.machine, "", sections)
+
+
+def _rivals(machine: Machine) -> Section:
+    """Most rivals only repeat the chosen figure, and would bury the few that differ."""
+    rivals = unfitted(machine.rivals)
+    rows = [
+        (_marked(fact, machine), value_text(fact), fact.id or "", fact.lost or "")
+        for fact in rivals
+        if fact.decided(Verdict.rejected) or differ(fact, machine.fact(fact.term))
+    ]
+    alike = len(rivals) - len(rows)
+    return [
+        ReportTable([("other claims", "value", "id", "why not chosen"), *rows]),
+        f"Not listed: {counted(alike, 'claim')} with the chosen figure." if alike else "",
+    ]
 
 
 def unfitted(facts: Iterable[Fact[Any]]) -> list[Fact[Any]]:
@@ -175,4 +191,6 @@ def models_text(models: Sequence[Model]) -> str:
 
 
 def _fit_text(fit: Fit) -> str:
-    return f"{fit.name} (of {fit.record.lent_by})" if fit.record.lent_by else fit.name
+    """Its kind of work, without the types or ranks that tell one fit of that kind from another."""
+    work = fit.name.partition(".")[0]
+    return f"{work} (of {fit.record.lent_by})" if fit.record.lent_by else work

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from factdb.facts.fact import Fact
 from factdb.facts.grouping import grouped
 from factdb.facts.terms import find_term
+from factdb.machine.assembly import assemble
 from factdb.machine.machine import Machine
 from factdb.ops.operation import FitRecord, Parameter
 from factdb.pricing.fit_records import read_record
@@ -26,6 +27,7 @@ MARKS = {
     "missing": "\N{MIDDLE DOT}",
 }
 _MOST_EVENTS = 40
+_OF_THE_CHIP = "roof.", "dram.bandwidth", "dram.capacity"
 
 
 class Event(NamedTuple):
@@ -42,6 +44,14 @@ class Entry(NamedTuple):
     disputes: Sequence[str]
     rivals: Sequence[Fact[Any]]
     history: Sequence[Event]
+
+    @property
+    def tooltip(self) -> str:
+        """Its state, and the reason for that."""
+        said = f"{self.fact.term} is {value_text(self.fact)}"
+        if self.disputes:
+            return f"{said}, and disputed: {'; '.join(self.disputes)}"
+        return f"{said}: {origin_text(self.fact)}"
 
 
 class FitEntry(NamedTuple):
@@ -63,6 +73,7 @@ class MachinePage(NamedTuple):
     entries: dict[str, Entry]
     fits: Sequence[FitEntry]
     history: Sequence[Event]
+    is_distinct: bool
 
     def count_of(self, *states: str) -> int:
         return sum(entry.state in states for entry in self.entries.values())
@@ -89,7 +100,19 @@ def machine_page(published: Published) -> MachinePage:
         for fact in unfitted(machine.facts)
     }
     gaps = len(audit(None, machine).undeclared)
-    return MachinePage(machine, gaps, entries, list(_fits(machine, histories)), history)
+    fits = list(_fits(machine, histories))
+    return MachinePage(machine, gaps, entries, fits, history, _is_distinct(machine))
+
+
+def _is_distinct(machine: Machine) -> bool:
+    """A server of H100s is not a chip of its own, but an H200 is, though it too extends the H100:
+    its memory differs."""
+
+    def chip(of: Machine) -> dict[str, object]:
+        facts = (fact for fact in of.chosen.values() if fact.is_declared)
+        return {fact.term: fact.value for fact in facts if fact.term.startswith(_OF_THE_CHIP)}
+
+    return not machine.lineage[1:] or chip(machine) != chip(assemble(machine.lineage[1:]))
 
 
 def _summary(diff: MachineDiff) -> Iterator[str]:

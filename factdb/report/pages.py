@@ -15,13 +15,13 @@ class Picture(NamedTuple):
     address: str
 
 
-def picture(panel: Panel, private: bool = False) -> Picture:
-    data = b64encode(rendered([[panel]], "svg", private=private)).decode()
-    return Picture(panel.title, panel.note, f"data:image/svg+xml;base64,{data}")
+def picture(panel: Panel, svg: bytes) -> Picture:
+    return Picture(panel.title, panel.note, f"data:image/svg+xml;base64,{b64encode(svg).decode()}")
 
 
 def result_page(result: Result, document: Document, revision: int, private: bool = False) -> str:
     """It shows all that the result holds, under a banner if that is `private`."""
-    pictures = [picture(panel, private) for row in panels(result) for panel in row]
+    drawn = (panel for row in panels(result) for panel in row)
+    pictures = [picture(each, rendered([[each]], "svg", private=private)) for each in drawn]
     banner = PRIVATE_BANNER if private else None
     return render("result", document=document, pictures=pictures, revision=revision, banner=banner)

@@ -9,18 +9,20 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from factdb.calibration.validation import Checked, Validation
+from factdb.facts.units import shown_unit
 from factdb.report.canvas import FAINT, INK, Panel, around, blank, scale, short, style, time_scale
 from factdb.report.document import counted
 from factdb.report.verdicts import lacks_text
 from factdb.search.ranking import Columns
 from factdb.search.standing import Standing
 from factdb.search.sweep_result import Objective, Sweep
-from factdb.workloads.program import Program, stages_on
+from factdb.workloads.program import stages_on
 
 _MOST_POINTS = 20_000
 # Past this many, points are a picture within an SVG, which keeps the file small.
 _MOST_VECTORS = 3_000
 _MOST_SERIES = 15
+_MOST_BARS = 30
 
 
 class _Cloud(NamedTuple):
@@ -50,15 +52,17 @@ def _scatter(axes: Axes, cloud: _Cloud, names: Sequence[str]) -> None:
 
 def _gain(sweep: Sweep) -> tuple[str, float]:
     """What the front sets against time, with its unit and that unit's size."""
-    work, machine = sweep._settings[0].work, sweep._settings[0].machine
+    work, machine = sweep._settings[0].corner, sweep._settings[0].machine
+    entries = [entry for stage in stages_on(work, machine) for entry in stage.compute]
     if "tokens_per_s" in sweep.pareto_columns:
         unit, size, lot = "tokens", 1.0, ("million tokens", 1e6)
     elif "bytes" in sweep.pareto_columns:
         unit, size, lot = "GB", 1e9, ("TB", 1e12)
-    elif isinstance(work, Program) and not any(s.compute for s in stages_on(work, machine)):
+    elif not entries:
         unit, size, lot = "runs", 1.0, ("million runs", 1e6)
     else:
-        unit, size, lot = "TOP", 1e12, ("EOP", 1e18)
+        ops = shown_unit("op", " ".join(entry.precision for entry in entries)).upper()
+        unit, size, lot = f"T{ops}", 1e12, (f"E{ops}", 1e18)
     least, most = (", at least", ", at most") if sweep.ranked_by == "floor" else ("", "")
     if sweep.objective is Objective.cost:
         return f"Cost{least} (USD per {lot[0]})", 1 / lot[1]
@@ -102,10 +106,15 @@ def pareto_panel(sweep: Sweep) -> Panel:
         note += " Points whose time is unknown are left out."
     whole = _Cloud(*map(np.concatenate, zip(cloud, front, strict=True)))
     heights, lows, highs = _front_ranges(sweep)
-    note += " A bar is the range of a ringed point's time." * bool(len(heights))
+    is_banded = len(heights) > _MOST_BARS
+    if len(heights):
+        note += f" {'The band' if is_banded else 'A bar'} is the range of a ringed point's time."
 
     def draw(axes: Axes) -> None:
-        axes.hlines(heights, lows, highs, color=FAINT, linewidth=1, zorder=1)
+        if is_banded:
+            axes.fill_betweenx(heights, lows, highs, color=FAINT, alpha=0.2, linewidth=0)
+        else:
+            axes.hlines(heights, lows, highs, color=FAINT, linewidth=1, zorder=1)
         _scatter(axes, whole, sorted(set(whole.machines.tolist())))
         axes.step(front.x, front.y, where="post", color=INK, linewidth=0.8)
         ring = 8 if len(front.x) < 40 else 5

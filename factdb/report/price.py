@@ -92,6 +92,31 @@ def headline(price: Price) -> str:
     return f"{subject_text(price)} {takes}."
 
 
+def price_opening(price: Price) -> str:
+    return " ".join([headline(price), *_in_practice(price)])
+
+
+def _in_practice(price: Price) -> Iterator[str]:
+    """A model's time as what it is planned by: tokens a second, days and dollars."""
+    if price.throughput is None or price.fits is False:
+        return
+    is_estimate = price.expected_s is not None
+    if price.undeclared_rates and not is_estimate:
+        return
+    number, most, least = (
+        ("expected", "about", "about") if is_estimate else ("floor", "at most", "at least")
+    )
+    show = rough_number if is_estimate else number_text
+    rates, run = price.throughput.rates[number], price.throughput.runs.get(number)
+    if run and run.days:
+        cost = f" and costs {least} {show(run.dollars)} dollars" if run.dollars else ""
+        yield f"The whole run takes {least} {show(run.days)} days{cost}."
+    elif rates.tokens_per_s:
+        dollars = rates.dollars_per_million_tokens
+        cost = f", for {least} {show(dollars)} dollars a million" if dollars else ""
+        yield f"That is {most} {show(rates.tokens_per_s)} tokens a second in all{cost}."
+
+
 def uncounted_text(price: Price) -> str:
     names = price.unknown_operators
     listed = joined([*names[:4], f"{len(names) - 4} more"] if names[5:] else names)
@@ -118,10 +143,12 @@ def _takes(price: Price) -> str:
     least = f"takes at least {format_quantity(price.floor_s, 's', 3)}{_fidelity(price)}"
     likely = ""
     if price.expected_s is not None:
-        about = expected_text(price.expected)
-        likely = f", and should take about {about} {with_software(price.expected)}"
+        about = f"about {expected_text(price.expected)}"
+        if price.expected.low_s is None:
+            about = f"very roughly {rough_seconds(price.expected_s)}"
+        likely = f", and should take {about} {with_software(price.expected)}"
     if price.bound is None and price.undeclared:
-        return f"has no floor above zero, and no full cost, until {needs}{likely}"
+        return f"has no known least time, and no full cost, until {needs}{likely}"
     if rates:
         return f"{least}{likely}, but what limits it is unknown until {_declared(rates)}"
     floor = "has a floor of zero"
@@ -139,7 +166,7 @@ def _fidelity(price: Price) -> str:
     entries = (entry for stage in price.lowering.stages for entry in stage.compute if entry.ops)
     roofs = (roofs_for(entry, price.on) for entry in entries if entry.fidelity is None)
     in_passes = any(fact.reading.fidelity for each in roofs for fact in each.used.facts)
-    return " at LoFi (no fidelity is named)" if in_passes else ""
+    return " at the lowest fidelity (LoFi, as none is named)" if in_passes else ""
 
 
 def bound_text(bound: object, undeclared: Sequence[str]) -> str:
@@ -172,7 +199,12 @@ def price_document(price: Price) -> Document:
         bullets(f"Assumes, at revision {price.revision}", price.assumes),
         f"Its facts and fits have the fingerprint {price.fingerprint}; --cite gives their sources.",
     ]
-    return Document(f"A price on {price.machine}", headline(price), sections, price.warnings)
+    return Document(
+        f"A price on {price.machine}",
+        price_opening(price),
+        sections,
+        price.warnings,
+    )
 
 
 def _of_model(price: Price) -> list[Section]:

@@ -19,6 +19,7 @@ from factdb.review.audit import Audit
 from factdb.search.compare import Comparison
 from factdb.search.sweep_result import Sweep
 
+_MOST_ON_A_PAGE = 500
 _DOCUMENTS: dict[type, Callable[[Any], Document]] = {
     Audit: audit_document,
     Comparison: comparison_document,
@@ -44,9 +45,9 @@ def for_page(result: object, document: Document) -> Document:
         machines = [each.on for each in result.prices]
     elif isinstance(result, Sweep):
         machines = [each.machine for each in result._settings]
-        front, cut = row_sections(result, pareto=True)
+        front, cut = row_sections(result, True, _MOST_ON_A_PAGE)
         if front and front[0] not in document.sections:
-            more += [[Heading("The Pareto front"), *front[0]], *front[1:], cut]
+            more += [[Heading("The Pareto front"), cut, *front[0]], *front[1:]]
         more.append(assumed_section(machines))
     # A plot has room for only the lead, so that says if any value is assumed.
     if any(each.assumed for each in machines):

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from matplotlib.axes import Axes
 
-from factdb.facts.units import format_quantity
+from factdb.facts.units import format_quantity, shown_unit
 from factdb.facts.vocabulary import Engine, Precision, Resource
 from factdb.machine.facts_used import undeclared_in
 from factdb.machine.machine import Machine
@@ -28,6 +28,10 @@ _DASHES = ("-", "--", "-.", ":")
 class Roof(NamedTuple):
     label: str
     rate: float
+
+    @property
+    def unit(self) -> str:
+        return shown_unit("op/s", self.label)
 
 
 class Point(NamedTuple):
@@ -145,14 +149,15 @@ def _draw(roofline: Roofline, axes: Axes) -> None:
             color=INK if points else COLOURS[index % len(COLOURS)],
             linestyle=_DASHES[(index + index // len(COLOURS)) % len(_DASHES)],
             linewidth=2,
-            label=f"{roof.label}: {format_quantity(roof.rate, 'op/s')}",
+            label=f"{roof.label}: {format_quantity(roof.rate, roof.unit)}",
         )
     _draw_points(axes, points, right)
     lowest = min(min(rates) / 3, left * bandwidth if bandwidth else inf)
-    scale(
-        axes, "x", (left, right), f"Arithmetic intensity (op per byte of {memory.upper()} traffic)"
-    )
-    scale(axes, "y", (lowest, max(rates) * 2.5), "Rate of one chip (TOP/s)", 1e12)
+    units = sorted({roof.unit.removesuffix("/s").upper() for roof in roofs})
+    intensity = f"Arithmetic intensity ({units[0]} per byte of {memory.upper()} traffic)"
+    rate = f"Rate of one chip ({' or '.join(f'T{unit}/s' for unit in units)})"
+    scale(axes, "x", (left, right), intensity)
+    scale(axes, "y", (lowest, max(rates) * 2.5), rate, 1e12)
 
 
 def _draw_points(axes: Axes, points: Sequence[Point], edge: float) -> None:

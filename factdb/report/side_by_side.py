@@ -18,6 +18,11 @@ def _adds(fact: Fact[Any], machine: Machine) -> bool:
     return total == fact.term or machine.fact(total).is_gap
 
 
+def terms_of(machines: Sequence[Machine]) -> list[str]:
+    terms = {f.term for each in machines for f in unfitted(each.facts) if _adds(f, each)}
+    return sorted(terms, key=term_order)
+
+
 def side_by_side(machines: Sequence[Machine], term: str | None) -> Document:
     """Every term that any of them has, or one term with each machine's source."""
     rows: list[Sequence[str]]
@@ -28,13 +33,12 @@ def side_by_side(machines: Sequence[Machine], term: str | None) -> Document:
             *((n, value_text(f), origin_text(f)) for n, f in facts),
         ]
     else:
-        terms = {f.term for each in machines for f in unfitted(each.facts) if _adds(f, each)}
         rows = [
             ("term", *(each.machine for each in machines)),
             ("vendor", *(each.vendor or "" for each in machines)),
             *(
                 (name, *(value_text(each.fact(name)) for each in machines))
-                for name in sorted(terms, key=term_order)
+                for name in terms_of(machines)
             ),
         ]
     lead = f"For one chip, at revision {machines[0].revision}."

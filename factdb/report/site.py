@@ -1,4 +1,4 @@
-"""The static site of a store: the catalogue, the coverage matrix and a page for each machine."""
+"""The static site of a store: its lists of machines, terms and sources, and each machine's page."""
 
 from collections.abc import Callable, Sequence
 from functools import cache, partial
@@ -11,17 +11,23 @@ from factdb.facts.json_form import json_fields
 from factdb.facts.terms import term_order, terms
 from factdb.files.outputs import write_file
 from factdb.files.reading import File, refusal
+from factdb.report.answers import standing_text
+from factdb.report.canvas import quick_svg
 from factdb.report.document import counted
-from factdb.report.facts import origin_text, printed_text, value_text
+from factdb.report.facts import marks_text, origin_text, printed_text, value_text
 from factdb.report.machine_page import MARKS, MachinePage, machine_page
 from factdb.report.markup import render
-from factdb.report.pages import picture
+from factdb.report.pages import Picture, picture
 from factdb.report.publishing import Publication, publication
-from factdb.report.roofline import machine_roofline, roofline_panel
+from factdb.report.roofline import Roofline, machine_roofline, roofline_panel
+from factdb.report.side_by_side import terms_of
+from factdb.report.sources_page import STATES, outcome_text, source_anchor, sources_page
+from factdb.verification.outcomes import Outcomes, outcomes
 
 # How a later report knows which files it may replace or remove.
 _SIGNATURE = b'<meta name="generator" content="factdb report">'
-_COLUMNS = {
+_LISTS = "index", "side-by-side", "coverage", "sources"
+_USUAL_COLUMNS = {
     "roof.matrix.bf16": "bf16 matrix",
     "roof.matrix.fp8": "fp8 matrix",
     "dram.bandwidth": "DRAM rate",
@@ -48,27 +54,34 @@ def write_site(
     folder: File,
     *,
     include_private: bool = False,
+    documents: File | None = None,
     progress: Callable[[int, int], None] | None = None,
 ) -> Site:
-    """Write the site of a store's revision. Every page is made before the first is written."""
+    """Write the site of a store's revision. Every page is made before the first is written.
+
+    Claims are verified against the folder of `documents`, if there is one.
+    """
     root = Path(folder)
     with publication(store, include_private) as shown:
         names = list(map(checked_machine_name, shown.names))
-        paths = [root / "index.html", root / "coverage.html"]
+        paths = [root / f"{name}.html" for name in _LISTS]
         paths += [root / "machines" / f"{name}.html" for name in names]
         for path in paths:
             if _is_ours(path) is False:
                 raise refusal(
                     path, "is not from an earlier report: move it, or name another folder"
                 )
-        pages = _pages(shown, progress)
+        machines = list(map(machine_page, shown.published))
+    found = outcomes([each.machine for each in machines], shown.revision, documents)
+    pages = _pages(shown, machines, found, progress)
     # A page left over from a report with --include-private would give its machine away.
     stale = sorted(filter(_is_ours, {*(root / "machines").glob("*.html")} - {*paths}))
     for path in stale:
         path.unlink()
     for path, page in zip(paths, pages, strict=True):
         write_file(path, page)
-    return Site(paths[0], shown.revision, len(names), tuple(paths), tuple(stale), _warnings(shown))
+    warnings = (*_warnings(shown), *found.warnings)
+    return Site(paths[0], shown.revision, len(names), tuple(paths), tuple(stale), warnings)
 
 
 def _is_ours(path: Path) -> bool | None:
@@ -89,27 +102,54 @@ def _warnings(shown: Publication) -> tuple[str, ...]:
     return (f"Left out as private: {' and '.join(hidden)}. --include-private brings them.",)
 
 
-def _pages(shown: Publication, progress: Callable[[int, int], None] | None) -> list[str]:
-    texts = {"value_text": value_text, "origin_text": origin_text, "printed": printed_text}
-    page = partial(render, site=shown, revision=shown.revision, marks=MARKS, **texts)
+def _pages(
+    shown: Publication,
+    machines: Sequence[MachinePage],
+    found: Outcomes,
+    progress: Callable[[int, int], None] | None,
+) -> list[str]:
+    """In the order of `_LISTS`, and then of the machines."""
+    page = partial(render, site=shown, revision=shown.revision, **_wording(found))
     # Variants of one chip share their roofline, which is most of a page's cost.
-    drawn = cache(lambda roofline: picture(roofline_panel(roofline)))
-    names, machines, pages = set(shown.names), [], []
-    for done, each in enumerate(map(machine_page, shown.published), 1):
-        machines.append(each)
+    drawn = cache(_drawn)
+    names, pages = set(shown.names), []
+    for done, each in enumerate(machines, 1):
         roofline = drawn(machine_roofline(each.machine))
         pages.append(page("machine", about=each, roofline=roofline, names=names))
         if progress:
             progress(done, len(names))
+    spoken = sorted({term for each in machines for term in each.entries}, key=term_order)
+    columns = list(dict.fromkeys([*_USUAL_COLUMNS, *spoken]))
+    assembled = [each.machine for each in machines]
     return [
-        page("catalogue", machines=machines, columns=_COLUMNS),
-        page("coverage", machines=machines, terms=_covered(machines)),
+        page("catalogue", machines=machines, terms=columns, usual=_USUAL_COLUMNS),
+        page("side-by-side", machines=machines, terms=terms_of(assembled)),
+        page("coverage", machines=machines, terms=_covered(spoken)),
+        page("sources", sources=sources_page(assembled, found), states=STATES),
         *pages,
     ]
 
 
-def _covered(machines: Sequence[MachinePage]) -> list[str]:
+def _drawn(roofline: Roofline) -> Picture:
+    panel = roofline_panel(roofline)
+    return picture(panel, quick_svg(panel))
+
+
+def _wording(found: Outcomes) -> dict[str, object]:
+    """What the templates use to put facts into words."""
+    return {
+        "marks": MARKS,
+        "marks_text": partial(marks_text, with_direction=False),
+        "origin_text": origin_text,
+        "outcome_text": partial(outcome_text, found),
+        "printed": printed_text,
+        "source_anchor": source_anchor,
+        "standing_text": standing_text,
+        "value_text": value_text,
+    }
+
+
+def _covered(spoken: Sequence[str]) -> list[str]:
     """The core terms, and each chip-wide roof that some machine speaks of."""
-    spoken = {term for each in machines for term in each.entries}
     roofs = {term for term in spoken if term.startswith("roof.") and not term.endswith(".site")}
     return sorted(roofs | {term.name for term in terms() if term.core}, key=term_order)

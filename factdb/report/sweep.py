@@ -18,14 +18,18 @@ from factdb.report.document import (
     bullets,
     capped,
     counted,
+    joined,
 )
 from factdb.report.estimates import range_text, rough_number, rough_seconds
 from factdb.report.price import bound_text, floor_text, number_text, seconds_text
 from factdb.report.verdicts import agreeing, lacks_text, some_of, taken_text
 from factdb.search.sweep_result import DOES_NOT_FIT, NO_COST, Objective, Sweep, rows_of
 from factdb.tables.reading import csv_text, shield
+from factdb.workloads.model_workload import ModelWorkload
+from factdb.workloads.workload import Workload
 
 _MOST_SHOWN = 40
+_LIMITS = {"max_latency": "a latency limit", "max_ttft": "a first-token limit"}
 _MOST_REASONS = 6
 _RESULTS: dict[str, tuple[str, Callable[[Any], str]]] = {
     "floor_s": ("floor", seconds_text),
@@ -61,15 +65,16 @@ _AT_THE_FLOOR = {
 
 def sweep_opening(sweep: Sweep) -> list[str]:
     """The first sentence has all that could change a decision made on the top row."""
-    points = counted(sweep.count, "point")
+    machines = _machines(sweep)
+    points = counted(sweep.count, "point") + f" on {some_of(machines)}"
     objective = "throughput per chip" if sweep.objective is Objective.per_chip else sweep.objective
-    ranked = f"ranked by {objective} at the {sweep.ranked_by} time"
+    ranked = f"ranked by {objective} at the {sweep.ranked_by} time{_limits(sweep)}"
     first = f"Priced {points}, {ranked}"
     if not any(each.is_comparable for each in sweep._settings):
-        first = f"Priced {points}, of which none can be ranked"
+        first = f"Priced {points}, of which none can be ranked{_limits(sweep)}"
     elif sweep.ranked_by != "expected":
         kind = "bounds" if sweep.ranked_by == "floor" else "times at peak rates"
-        first = f"These are {kind}, not estimates{_cause(sweep)}; {points} priced, {ranked}"
+        first = f"These are {kind}, not estimates{_cause(sweep)}; priced {points}, {ranked}"
     rest = []
     if sweep.ranked_by != "expected" and len(sweep._front["time"]):
         rest.append("Real runs will be slower, and may miss a limit.")
@@ -80,6 +85,15 @@ def sweep_opening(sweep: Sweep) -> list[str]:
     if len(sweep) and sweep._rows["may_miss"][0]:
         rest.append("The first row meets a limit only at the optimistic end of its range.")
     return ["; ".join([first, *_set_apart(sweep)]) + ".", *rest]
+
+
+def _machines(sweep: Sweep) -> list[str]:
+    return list(dict.fromkeys(each.machine.machine for each in sweep._settings))
+
+
+def _limits(sweep: Sweep) -> str:
+    said = [f"{_LIMITS[name]} of {seconds_text(most)}" for name, most in sweep.limits.items()]
+    return f", within {joined(said)}" if said else ""
 
 
 def _uneven(sweep: Sweep) -> Iterator[str]:
@@ -145,7 +159,7 @@ def _result_text(row: Mapping[str, Any], name: str, ranked_by: str) -> str:
 
 def sweep_document(sweep: Sweep, pareto: bool = False, whole: bool = False) -> Document:
     """Its ranking, or else its `pareto` front: the first rows, or the `whole`."""
-    tables, cut = row_sections(sweep, pareto, whole)
+    tables, cut = row_sections(sweep, pareto, None if whole else _MOST_SHOWN)
     front = counted(len(sweep.pareto_columns["machine"]), "row")
     closing = f"The Pareto front has {front}: see --pareto."
     closing = cut + ("These are the Pareto front." if pareto else closing)
@@ -157,25 +171,37 @@ def sweep_document(sweep: Sweep, pareto: bool = False, whole: bool = False) -> D
         bullets("Ruled out", (f"{count:,}: {why}" for why, count in sweep.excluded.items())),
         closing if tables else "",
     ]
-    return Document("A sweep", " ".join(sweep_opening(sweep)), sections, sweep.warnings)
+    return Document(_title(sweep), " ".join(sweep_opening(sweep)), sections, sweep.warnings)
 
 
-def row_sections(sweep: Sweep, pareto: bool, whole: bool = False) -> tuple[list[Section], str]:
+def _title(sweep: Sweep) -> str:
+    works = [each.work for each in sweep._settings]
+    if not isinstance(works[0], ModelWorkload):
+        return f"A sweep of {works[0].workload if isinstance(works[0], Workload) else 'a program'}"
+    models = dict.fromkeys(work.model.name for work in works if isinstance(work, ModelWorkload))
+    return f"A sweep of {works[0].workload} with {some_of(list(models))}"
+
+
+def row_sections(sweep: Sweep, pareto: bool, most: int | None) -> tuple[list[Section], str]:
     """The ranked rows, and then the rest under what they lack, with shared options said once.
     With them comes the sentence that says how many are left out, if any are."""
     columns = sweep.pareto_columns if pareto else sweep.columns
-    rows, total = rows_of(columns, None if whole else _MOST_SHOWN), len(columns["machine"])
+    rows, total = rows_of(columns, most), len(columns["machine"])
     if not rows:
         return [], ""
     options = {n: value for n, value in rows[0].items() if n not in _NOT_OPTIONS}
     varying = [name for name, first in options.items() if any(row[name] != first for row in rows)]
+    if "machine" not in varying and _machines(sweep)[1:]:
+        varying.insert(0, "machine")
+    # Points that are not shown, or that --top or a limit dropped, may have other values.
+    whose = "All have" if len(rows) == sweep.count else "The rows above have"
     shared = (f"{n} {_option_text(v)}" for n, v in options.items() if v and n not in varying)
     sections: list[Section] = [
         [f"Not ranked, for want of {lacks}" if lacks else "", _table(sweep, group, varying)]
         for lacks, group in grouped((row["lacks"], row) for row in rows).items()
     ]
     cut = f"{len(rows)} of {total:,} rows are shown: see --top, --csv or --json. "
-    return [*sections, [Note("All have: ", ", ".join(shared))]], cut * (total > len(rows))
+    return [*sections, [Note(f"{whose}: ", ", ".join(shared))]], cut * (total > len(rows))
 
 
 def _table(sweep: Sweep, rows: list[dict[str, Any]], varying: list[str]) -> ReportTable:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby
 
 from factdb.facts.grouping import grouped
-from factdb.facts.units import format_quantity
+from factdb.facts.units import format_quantity, shown_unit
 from factdb.pricing.price import Price
 from factdb.report.document import joined
 from factdb.report.estimates import with_software
@@ -68,9 +68,9 @@ def _peak_verdict(comparison: Comparison) -> str:
     if ranks := favoured_ranks(comparison.candidates):
         return f"{none}: {name} leads, but is not known to link {ranks} chips"
     if comparison.winner_at_peak:
-        return f"At peak rates {name} wins {work}: its full cost is below every other's floor"
+        return f"At peak rates {name} wins for {work}: its full cost is below every other's floor"
     if unless := _unless(comparison):
-        return f"At peak rates {name} wins {work} unless {unless}"
+        return f"At peak rates {name} wins for {work}, unless {unless}"
     if any(map(lacking, comparison.candidates)):
         rest = " of the machines whose rates are declared" * bool(others[-1].undeclared_rates)
         return f"{none}: {name} has the lowest floor{rest}" if _leads(leader, others) else none
@@ -197,7 +197,7 @@ def _by_value(unnamed: Unnamed) -> str:
 
 
 def _dependence(each: Dependence) -> str:
-    value = format_quantity(each.flips_at or 0, each.unit, 3)
+    value = format_quantity(each.flips_at or 0, shown_unit(each.unit, each.term), 3)
     if each.term == "link.chips":
         return f"{each.machine} {each.term}: it is priced as if that were {value} or more."
     if each.against is None:

@@ -88,7 +88,7 @@ def disputes(machine: Machine) -> Iterator[Dispute]:
         elif chosen.basis is Basis.achieved and rival.basis is Basis.limit:
             if _beats(chosen, rival):
                 yield Dispute(rival, chosen, True)
-        elif rival.machine == chosen.machine and _differ(rival, chosen):
+        elif rival.machine == chosen.machine and differ(rival, chosen):
             yield Dispute(chosen, rival, False)
 
 
@@ -113,7 +113,7 @@ def _beats(achieved: Fact[Any], limit: Fact[Any]) -> bool:
     return times is not None and times != 1 and (times > 1) == higher
 
 
-def _differ(one: Fact[Any], other: Fact[Any]) -> bool:
+def differ(one: Fact[Any], other: Fact[Any]) -> bool:
     times = ratio(one, other)
     if times is None or one.unit == "count":
         return (one.value, one.status) != (other.value, other.status)

@@ -160,8 +160,9 @@ class Sweeper:
             self.warnings = {f"No point is left: {', '.join(+self.excluded)}{hint}.": None}
         front = self.best_rows.front or {name: values[:0] for name, values in rows.items()}
         tallies = dict(+self.invalid), dict(+self.excluded), tuple(self.warnings), self.too_big
+        limits = {n: limit for n in LIMITS if (limit := getattr(self.goals, n)) is not None}
         return Sweep(
-            self.count, number, self.goals.rank, tuple(self.settings), rows, front, *tallies
+            self.count, number, self.goals.rank, tuple(self.settings), rows, front, *tallies, limits
         )
 
     def _check_goals(self) -> None:

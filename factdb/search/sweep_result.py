@@ -43,6 +43,7 @@ class Sweep(Displayed):
     that could not be priced and those that a limit ruled out, by reason. `too_big` counts
     the others that do not fit. A row whose `lacks` names a term comes last, and is on no front.
     `may_miss` names each limit that a row meets, though the slow end of its range does not.
+    `limits` has those that were given, in seconds.
     """
 
     count: int
@@ -55,6 +56,7 @@ class Sweep(Displayed):
     excluded: dict[str, int] = field(default_factory=dict)
     warnings: tuple[str, ...] = ()
     too_big: int = 0
+    limits: dict[str, float] = field(default_factory=dict)
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Sweep):
@@ -71,7 +73,7 @@ class Sweep(Displayed):
     def _about(self) -> tuple[object, ...]:
         works = [(s.work, s.machine, s.like, s.profile) for s in self._settings]
         tallies = self.count, self.too_big, self.invalid, self.excluded, self.warnings
-        return self.ranked_by, self.objective, works, *tallies
+        return self.ranked_by, self.objective, self.limits, works, *tallies
 
     def __len__(self) -> int:
         return len(self._rows["time"])
@@ -151,7 +153,7 @@ class Sweep(Displayed):
         return columns | {"may_miss": _MAY_MISS[rows["may_miss"]].tolist()}
 
     def to_dict(self) -> dict[str, Any]:
-        keys = "count", "ranked_by", "objective", "excluded", "warnings", "too_big"
+        keys = "count", "ranked_by", "objective", "limits", "excluded", "warnings", "too_big"
         unknowns = "lacks", "no_expected_cost", "profiles", "unnamed"
         tallies = json_object(
             self, *keys, *unknowns, invalid=sum(self.invalid.values()), invalid_reasons=self.invalid

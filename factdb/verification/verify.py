@@ -84,6 +84,10 @@ def _cited(machines: Iterable[Machine]) -> Iterator[_Cited]:
                 yield _Cited(sheet.machine, claim, source)
 
 
+def verifiable_ids(machines: Iterable[Machine]) -> list[str]:
+    return [claim_id(each.machine, each.claim.digest) for each in _cited(machines)]
+
+
 def save_documents(
     machines: Sequence[Machine],
     of_store: Sequence[Machine],

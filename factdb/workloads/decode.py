@@ -42,4 +42,5 @@ class Decode(Speculating):
         return Tokens(self.batch * each, self.layout.chips, each, in_flight=together)
 
     def _about(self) -> tuple[str, list[str]]:
-        return "one decode step", self._speculation_assumes()
+        what = "the next verifying step" if self.draft_tokens else "the next token"
+        return f"{what} from {self.model.name} for {self._requests}", self._speculation_assumes()

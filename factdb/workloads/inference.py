@@ -49,6 +49,10 @@ class Inference(ModelWorkload):
         """The longest that a sequence gets."""
         raise NotImplementedError
 
+    @property
+    def _requests(self) -> str:
+        return "one request" if self.batch == 1 else f"{self.batch:,} requests at once"
+
     def _about(self) -> tuple[str, list[str]]:
         """A phrase for the work, and what it assumes."""
         raise NotImplementedError

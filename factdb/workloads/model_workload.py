@@ -153,11 +153,11 @@ class ModelWorkload(Workload):
     def _lowering(
         self, machine: Machine, what: str, length: int, memory: Memory, assumes: list[str]
     ) -> Lowering:
-        """`length` is the longest that a sequence gets."""
+        """`what` is the work in plain words, and `length` the longest that a sequence gets."""
         model, types, layout = self.model, self.deployment(machine).types, self.layout
         credit, stages = machine.remember(cache_credit, self.cold), self.stages(machine)
         named = {"dtype": types.dtype, "weight_dtype": types.weights, "kv_dtype": types.cache}
-        spread = f" over {layout.chips} chips ({layout.text()})" if layout.chips > 1 else ""
+        spread = f" over {layout.chips:,} chips ({layout.text()})" if layout.chips > 1 else ""
         too_long = model.longest_context and length > model.longest_context
         beyond = (
             f"{length} tokens is more than {model.name} was made for ({model.longest_context})."
@@ -171,7 +171,7 @@ class ModelWorkload(Workload):
         return Lowering(
             stages,
             self.to_dict() | {key: str(value) for key, value in named.items()},
-            f"{what} of {model.name} at batch {self.batch}{spread}",
+            what + spread,
             (*credit.assumes, *assumes, *self._assumes(machine), *model.notes),
             (
                 *memory.warnings(),

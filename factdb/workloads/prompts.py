@@ -91,7 +91,9 @@ class Prefill(Prompted):
         return Tokens(tokens, self.layout.chips, None, self, True, together)
 
     def _about(self) -> tuple[str, list[str]]:
-        return f"a {self.prompt}-token prefill", self._prefill_assumes()
+        prompts = "a prompt" if self.batch == 1 else f"{self.batch:,} prompts"
+        what = f"reading {prompts} of {self.prompt:,} tokens with {self.model.name}"
+        return what, self._prefill_assumes()
 
 
 @dataclass(frozen=True, init=False)
@@ -150,7 +152,8 @@ class Generate(Requests):
             "The prefill gives the first token, and each later one is a step at the mean length."
         )
         assumes = [*self._prefill_assumes(), steps, *self._speculation_assumes()]
-        return f"a generation ({self.prompt} tokens in, {self.output} out)", assumes
+        lengths = f"{self.prompt:,} tokens in, {self.output:,} out"
+        return f"answering {self._requests} ({lengths}) with {self.model.name}", assumes
 
 
 class Serve(Requests):
@@ -191,4 +194,5 @@ class Serve(Requests):
             "alone, and the expected one includes the queue."
         )
         assumes = [prefills, *[_CACHED] * bool(self.cached), *self._speculation_assumes()]
-        return "each verifying step" if self.draft_tokens else "each output token", assumes
+        what = "each verifying step" if self.draft_tokens else "each output token"
+        return f"{what} from {self.model.name} for {self._requests}", assumes

@@ -113,7 +113,7 @@ class Matmul(Workload):
         )
 
     def _summary(self) -> str:
-        shape = f"{self.m} x {self.n} x {self.k} {self.dtype} matmul"
+        shape = f"{self.m} x {self.n} x {self.k} {self.dtype} matrix multiplication"
         return f"this {shape}" if self.batch == 1 else f"this batch of {self.batch} {shape}s"
 
     def _assumes(self, machine: Machine, noc: float, site_ops: float | None) -> list[str]:
@@ -213,9 +213,6 @@ class CollectiveWorkload(Workload):
     def lower(self, machine: Machine) -> Lowering:
         chips = machine.fact("link.chips").value or self.ranks
         options = self.to_dict() | {"per_node": min(self.per_node or chips, self.ranks)}
-        ranks = f"{self.ranks} ranks" if self.ranks > 1 else "one rank"
-        return Lowering(
-            self.stages(machine),
-            options,
-            f"this {self.kind} of {format_quantity(self.bytes, 'B')} over {ranks}",
-        )
+        ranks = f"{self.ranks:,} chips" if self.ranks > 1 else "one chip"
+        kind, size = self.kind.replace("_", "-"), format_quantity(self.bytes, "B")
+        return Lowering(self.stages(machine), options, f"this {kind} of {size} across {ranks}")

@@ -338,9 +338,8 @@ class Train(ModelWorkload):
     def lower(self, machine: Machine) -> Lowering:
         most, room = self._largest_batch(machine), self._room(NANOTRON)
         memory = self.memory(machine)._replace(largest_batch=most, room=room)
-        lowering = self._lowering(
-            machine, "one training step", self.context, memory, list(self._notes())
-        )
+        what = f"one training step of {self.model.name} on {self.batch * self.context:,} tokens"
+        lowering = self._lowering(machine, what, self.context, memory, list(self._notes()))
         forward = self._forward_stages(machine)
         model_ops = 3 * self._ops(forward)
         return lowering._replace(

@@ -1,60 +1,188 @@
 "use strict";
 
-function openNamedFact() {
-  const id = location.hash.slice(1);
-  const fact = [...document.querySelectorAll("details")].find((each) => each.id && encodeURI(each.id) === id);
-  if (fact) {
-    fact.open = true;
-    fact.scrollIntoView();
+// A page's choices live in its address, so that Back keeps them and a link shares them.
+const choices = () => new URLSearchParams(location.hash.slice(1));
+const chosen = (name) => choices().get(name) ?? "";
+const listed = (name) => chosen(name).split(" ").filter(Boolean);
+const byId = (id) => document.getElementById(id);
+// Each view makes one part of the page show the choices.
+const views = [];
+
+function show() {
+  for (const view of views) view();
+}
+
+function choose(name, value) {
+  const all = choices();
+  if (value) all.set(name, value);
+  else all.delete(name);
+  history.replaceState(null, "", `#${all}`);
+  show();
+}
+
+function control(id) {
+  const element = byId(id);
+  const isBox = element.type === "checkbox";
+  element.addEventListener("input", () => choose(id, isBox ? element.checked && "yes" : element.value));
+  views.push(() => (element[isBox ? "checked" : "value"] = chosen(id)));
+}
+
+function showColumns(table, isShown) {
+  const shown = [...table.tHead.rows[0].cells].map((head) => isShown(head.dataset.name));
+  for (const row of table.rows) {
+    for (const [index, cell] of [...row.cells].entries()) cell.hidden = !shown[index];
   }
 }
 
-function filterable(table) {
-  const [search, vendor, only, count] = ["search", "vendor", "only", "count"].map((id) => document.getElementById(id));
-  const rows = [...table.tBodies[0].rows];
-  const apply = () => {
-    const words = search.value.toLowerCase().split(/\s+/);
-    for (const row of rows) {
-      const text = row.dataset.words.toLowerCase();
-      row.hidden = !(
-        words.every((word) => text.includes(word)) &&
-        (!vendor.value || vendor.value === row.dataset.vendor) &&
-        row.dataset.tags.includes(only.value)
-      );
-    }
-    count.value = `${rows.filter((row) => !row.hidden).length} of ${rows.length} machines`;
-  };
-  const filters = document.querySelector(".filters");
-  filters.hidden = false;
-  filters.addEventListener("input", apply);
-  // Going back restores the controls without an input event.
-  addEventListener("pageshow", apply);
-  apply();
+function showMatches(items, noun, textOf, passes) {
+  const words = chosen("search").toLowerCase().split(/\s+/);
+  for (const item of items) {
+    const text = textOf(item).toLowerCase();
+    item.hidden = !(words.every((word) => text.includes(word)) && passes(item));
+  }
+  byId("count").value = `${items.filter((item) => !item.hidden).length} of ${items.length} ${noun}`;
 }
 
-function sortBy(table, head) {
-  const numeric = head.classList.contains("number");
-  const descending = head.ariaSort ? head.ariaSort === "ascending" : numeric;
-  for (const other of head.parentElement.cells) other.ariaSort = null;
-  head.ariaSort = descending ? "descending" : "ascending";
-  const order = numeric ? (a, b) => a - b : new Intl.Collator("en", { numeric: true }).compare;
-  const key = (row) => row.cells[head.cellIndex].dataset.key;
+const has = (item, name) => !chosen(name) || chosen(name) === item.dataset[name];
+
+function filterMachines(table, passes = () => true) {
+  ["search", "vendor", "only"].forEach(control);
   const rows = [...table.tBodies[0].rows];
+  const isWanted = (row) => has(row, "vendor") && row.dataset.tags.includes(chosen("only")) && passes(row);
+  views.push(() => showMatches(rows, "machines", (row) => row.dataset.words, isWanted));
+}
+
+function sortRows(table, rows, head, descending) {
+  const text = new Intl.Collator("en", { numeric: true }).compare;
+  const order = head.classList.contains("number") ? (a, b) => a - b || text(a, b) : text;
+  const key = (row) => row.cells[head.cellIndex].dataset.key;
   const known = rows.filter(key).sort((a, b) => (descending ? -1 : 1) * order(key(a), key(b)));
   // An unknown is neither small nor large, so it goes last either way.
   table.tBodies[0].append(...known, ...rows.filter((row) => !key(row)));
 }
 
 function sortable(table) {
-  for (const head of table.tHead.rows[0].cells) {
+  const heads = [...table.tHead.rows[0].cells];
+  const rows = [...table.tBodies[0].rows];
+  for (const head of heads) {
     const button = document.createElement("button");
     button.append(...head.childNodes);
-    button.addEventListener("click", () => sortBy(table, head));
+    button.addEventListener("click", () => {
+      const descending = head.ariaSort ? head.ariaSort === "ascending" : head.classList.contains("number");
+      choose("sort", `${head.dataset.name} ${descending ? "descending" : "ascending"}`);
+    });
     head.append(button);
+  }
+  let sorted = "";
+  views.push(() => {
+    if (sorted === chosen("sort")) return;
+    sorted = chosen("sort");
+    const [name, way] = listed("sort");
+    for (const head of heads) head.ariaSort = head.dataset.name === name ? way : null;
+    sortRows(table, rows, heads.find((head) => head.ariaSort) ?? heads[0], way === "descending");
+  });
+}
+
+function chooseColumns(table) {
+  const boxes = [...byId("columns").querySelectorAll("input")];
+  const usual = boxes.filter((box) => box.defaultChecked).map((box) => box.value);
+  const ticked = () => boxes.filter((box) => box.checked).map((box) => box.value);
+  byId("columns").addEventListener("input", () => choose("columns", ticked().join(" ") || "none"));
+  views.push(() => {
+    const wanted = chosen("columns") ? listed("columns") : usual;
+    for (const box of boxes) box.checked = wanted.includes(box.value);
+    showColumns(table, (name) => wanted.includes(name) || !boxes.some((box) => box.value === name));
+  });
+}
+
+function pickMachines(table) {
+  for (const row of table.tBodies[0].rows) {
+    const name = row.cells[0].dataset.key;
+    const box = Object.assign(document.createElement("input"), { type: "checkbox", value: name });
+    box.ariaLabel = `Put ${name} side by side`;
+    box.addEventListener("input", () => {
+      const others = listed("machines").filter((each) => each !== name);
+      choose("machines", (box.checked ? [...others, name] : others).join(" "));
+    });
+    row.cells[0].prepend(box);
+  }
+  views.push(() => {
+    const picked = listed("machines");
+    for (const box of table.querySelectorAll("input")) box.checked = picked.includes(box.value);
+    byId("picked").textContent = picked.length ? `See the ${picked.length} ticked side by side` : "";
+    byId("picked").hash = new URLSearchParams({ machines: chosen("machines") });
+  });
+}
+
+function catalogue(table) {
+  filterMachines(table);
+  sortable(table);
+  chooseColumns(table);
+  pickMachines(table);
+}
+
+function coverage(table) {
+  ["term", "state"].forEach(control);
+  // With one term there is room for each reason, which a phone could not show as a tooltip.
+  views.push(() => {
+    const term = byId("term").value;
+    showColumns(table, (name) => !term || name === term || name === "machine");
+    table.classList.toggle("one-term", Boolean(term));
+  });
+  filterMachines(table, (row) => {
+    const states = listed("state");
+    return !states.length || [...row.cells].some((cell) => !cell.hidden && states.includes(cell.dataset.state));
+  });
+  sortable(table);
+}
+
+function sideBySide(table) {
+  const rows = [...table.rows].map((row) => ({ row, cells: [...row.cells] }));
+  const names = rows[0].cells.map((head) => head.dataset.name);
+  const picked = () => [...new Set(listed("machines"))].filter((name) => names.includes(name));
+  for (const head of rows[0].cells.slice(1)) {
+    const button = Object.assign(document.createElement("button"), { textContent: "\u00d7" });
+    button.ariaLabel = `Remove ${head.dataset.name}`;
+    button.addEventListener("click", () => choose("machines", picked().filter((name) => name !== head.dataset.name).join(" ")));
+    head.append(button);
+  }
+  control("differing");
+  byId("add").addEventListener("input", () => choose("machines", [...picked(), byId("add").value].join(" ")));
+  views.push(() => {
+    const places = picked().map((name) => names.indexOf(name));
+    byId("add").value = "";
+    table.hidden = !places.length;
+    for (const [index, { row, cells }] of rows.entries()) {
+      const shown = places.map((place) => cells[place]);
+      const isSame = new Set(shown.map((cell) => cell.textContent)).size === 1;
+      const isEmpty = shown.every((cell) => cell.classList.contains("missing-fact"));
+      row.replaceChildren(cells[0], ...shown);
+      row.hidden = index > 0 && (isEmpty || (isSame && shown.length > 1 && Boolean(chosen("differing"))));
+    }
+  });
+}
+
+function sources(list) {
+  ["search", "kind", "state"].forEach(control);
+  const items = [...list.children];
+  const textOf = (item) => `${item.querySelector("b").textContent} ${item.dataset.words}`;
+  views.push(() => showMatches(items, "sources", textOf, (item) => has(item, "kind") && has(item, "state")));
+}
+
+function openNamedFact() {
+  const id = location.hash.slice(1);
+  const fact = [...document.querySelectorAll(".fact")].find((each) => encodeURI(each.id) === id);
+  if (fact) {
+    fact.open = true;
+    fact.scrollIntoView();
   }
 }
 
-document.querySelectorAll("#machines").forEach(filterable);
-document.querySelectorAll(".sortable").forEach(sortable);
-addEventListener("hashchange", openNamedFact);
-openNamedFact();
+for (const controls of document.querySelectorAll(".filters, .controls")) controls.hidden = false;
+document.querySelectorAll(".catalogue").forEach(catalogue);
+document.querySelectorAll(".matrix").forEach(coverage);
+document.querySelectorAll("#sides").forEach(sideBySide);
+document.querySelectorAll("#sources").forEach(sources);
+views.push(openNamedFact);
+addEventListener("hashchange", show);
+show();

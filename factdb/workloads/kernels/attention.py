@@ -79,8 +79,8 @@ class Attention(Kernel):
         )
 
     def summary(self) -> str:
-        queries = "one query" if self.queries == 1 else f"{self.queries} queries"
-        return f"this {self.dtype} attention of {queries} over {self.context} tokens"
+        queries = "one query" if self.queries == 1 else f"{self.queries:,} queries"
+        return f"this {self.dtype} attention of {queries} over {self.context:,} tokens"
 
     def assumes(self) -> tuple[str, ...]:
         latent = (

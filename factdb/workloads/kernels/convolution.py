@@ -67,7 +67,7 @@ class Conv(Kernel):
         return ConvOp._make((self.batch, self.channels, self.filters, *keys))
 
     def summary(self) -> str:
-        return f"this {self.kernel} {self.dtype} convolution of {self.size}"
+        return f"this {self.kernel} {self.dtype} convolution of {self.size} images"
 
     def assumes(self) -> tuple[str, ...]:
         return (_DIRECT,)

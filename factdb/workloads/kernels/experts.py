@@ -76,7 +76,7 @@ class Experts(Kernel):
         )
 
     def summary(self) -> str:
-        return f"one chip's share of {self.experts} experts at {self.tokens} tokens"
+        return f"one chip's share of a layer of {self.experts} experts for {self.tokens:,} tokens"
 
     def assumes(self) -> tuple[str, ...]:
         floor = "The floor is the busiest chip's, if every token goes to the same few experts."

@@ -21,6 +21,13 @@ class Path(Word):
     host = "host"
 
 
+_WHERE = {
+    Path.dram: "to or from the chip's memory",
+    Path.noc: "over the network on the chip",
+    Path.host: "between the host and the chip",
+}
+
+
 @dataclass(frozen=True, init=False)
 class Transfer(Workload):
     """Bytes that cross DRAM, the NoC or the link to the host, once and in one direction."""
@@ -65,5 +72,5 @@ class Transfer(Workload):
                 f"The sites share it evenly, and each has {NOCS} NoCs, as a Tensix core does.",
             )
             terms = () if self.sites else ("sites",)
-        summary = f"this transfer of {format_quantity(self.bytes, 'B')} over {self.path}"
+        summary = f"moving {format_quantity(self.bytes, 'B')} {_WHERE[self.path]}"
         return Lowering(self.stages(machine), self.to_dict(), summary, assumes, terms=terms)

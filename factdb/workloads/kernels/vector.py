@@ -49,7 +49,7 @@ class Elementwise(Kernel):
         return ElementwiseOp(**_keys(self))
 
     def summary(self) -> str:
-        return f"this work on {self.elements} {self.dtype} elements"
+        return f"this arithmetic on each of {self.elements:,} {self.dtype} numbers"
 
     def working(self) -> str:
         return "elements x ops"
@@ -70,7 +70,7 @@ class _AlongRows(Kernel):
     cold: bool = cold_option()
 
     def summary(self) -> str:
-        name = "reduction" if self.workload == "reduce" else self.workload
+        name = {"reduce": "reduction", "norm": "normalisation"}.get(self.workload, self.workload)
         return f"this {self.rows} x {self.length} {self.dtype} {name}"
 
 
