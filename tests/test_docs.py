@@ -45,9 +45,17 @@ def test_examples_give_what_the_page_shows(page):
             Path(named[1]).write_text(block[named.end() :], encoding="utf-8")
 
 
+def anchors(page):
+    headings = re.findall(r"(?m)^#+ (.*)", page.read_text(encoding="utf-8"))
+    return [re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings]
+
+
 @pages
 def test_links_lead_somewhere_and_generated_tables_are_current(page):
     text = page.read_text(encoding="utf-8")
-    assert all((page.parent / link).exists() for link in re.findall(r"\]\((?!http)([^)#]+)", text))
+    for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)", text):
+        target = page.parent / file if file else page
+        assert target.exists(), file
+        assert not anchor or anchor in anchors(target), (file, anchor)
     refreshed = runpy.run_path(str(ROOT / "docs" / "generate.py"))["refreshed"]
     assert refreshed(text) == text, "run python docs/generate.py"

@@ -25,7 +25,7 @@ def _one_form(as_csv: bool, as_json: bool) -> None:
     multiple=True,
     metavar="EXPR",
     shell_complete=completion.terms,
-    help="Add a column. May be repeated.",
+    help="Add a column. May be repeated, or have commas between several.",
 )
 @click.option(
     "--sort",
@@ -52,6 +52,7 @@ def find_command(
       factdb find "vendor = AMD" --show dram.capacity --csv
     """
     _one_form(as_csv, as_json)
+    keys["show"] = [each for given in keys["show"] for each in given.split(",")]
     found = view(as_of).find(*conditions, **keys)
     if as_csv:
         emit_file(answers.found_csv(found))

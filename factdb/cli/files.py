@@ -157,7 +157,7 @@ def export_command(
         others = {path.name for path in Path(folder).glob("*.toml")} - export.files.keys()
         if others and not machines and form == "toml":
             warn([f"The folder also holds, from elsewhere: {', '.join(sorted(others))}."])
-        text = safe(f"Wrote {counted(len(written), 'file')} to {folder}.")
+        text = safe(f"Wrote {counted(len(written), 'file')} to the folder {folder}.")
         emit(as_json, {"files": [str(path) for path in written]}, lambda: text)
     elif form == "sqlite":
         click.echo(b"".join(export.files.values()), nl=False)

@@ -6,7 +6,7 @@ from factdb.api import Store
 from factdb.cli import completion
 from factdb.cli.common import emit, emit_file, json_option, reads, view
 from factdb.facts.errors import NotFoundError
-from factdb.facts.terms import terms
+from factdb.facts.terms import lookup_term, terms
 from factdb.machine.machine import Machine
 from factdb.models.finding import model, model_names
 from factdb.pricing.stored_fits import checked_term
@@ -46,8 +46,11 @@ def show_command(machine: str, term: str | None, as_of: str | None, as_json: boo
       factdb show h100-sxm dram.bandwidth --json
       factdb show h100-sxm,mi300x,tpu-v5p
     """
+    store = view(as_of)
+    if term and not lookup_term(term) and term in (each.machine for each in store.listing(term)):
+        raise click.UsageError(f"put a comma between machines: factdb show {machine},{term}")
     one = checked_term(term) if term is not None else None
-    found, *others = machines = _named(view(as_of), machine)
+    found, *others = machines = _named(store, machine)
     if others:
         from factdb.report.side_by_side import side_by_side
 

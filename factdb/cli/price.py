@@ -73,6 +73,8 @@ def price_command(
 
     result = answer(ask, describe, as_of)
     warn(result.warnings)
+    if "network.bandwidth" in result.undeclared:
+        warn(_systems_of(result))
     if emit_program:
         _emit_program(result, as_json)
     elif cite:
@@ -83,6 +85,14 @@ def price_command(
     if require_full and result.needs:
         click.echo(f"The full cost needs {', '.join(result.needs)}.", err=True)
     fail_if(require_full and result.needs)
+
+
+def _systems_of(result: Price) -> list[str]:
+    """A chip has no network of its own, but a system that is built from it may declare one."""
+    store = view(str(result.revision))
+    built = (each.machine for each in store.listing() if each.extends == result.machine)
+    systems = [name for name in built if store.machine(name).fact("network.bandwidth").is_declared]
+    return [f"Built from {result.machine}, with a network: {', '.join(systems)}."] * bool(systems)
 
 
 def _refuse_unknown(profile: str, machine: Machine) -> None:

@@ -150,7 +150,8 @@ def set_claim(
         warnings = _lifts_rejection(draft, machine, claim)
         edits.set_claim(draft, machine, claim)
         summary = f"set {draft.called(machine)} {claim.term} to {claim.printed or claim.status}"
-        return Drafted(summary, warnings + _side_effects(draft, machine, claim), {machine: ()})
+        warnings += _side_effects(draft, machine, claim) + _heirs(draft, machine, claim)
+        return Drafted(summary, warnings, {machine: ()})
 
     return Plan("set", draw, public)
 
@@ -199,6 +200,19 @@ def _lifts_rejection(draft: Draft, machine: int, claim: Claim) -> list[str]:
         if old.digest == claim.digest and old.decision and old.decided(Verdict.rejected)
         if not claim.decided(Verdict.rejected)
     ]
+
+
+def _heirs(draft: Draft, machine: int, claim: Claim) -> list[str]:
+    """Whoever sets the price of one product may not know that others extend it."""
+    if claim.term != "price.hourly":
+        return []
+    facts = (
+        (draft.called(each), assemble(draft.lineage(each)).fact(claim.term))
+        for each in draft.variants(machine)
+    )
+    name = draft.called(machine)
+    heirs = listed(heir for heir, fact in facts if fact.is_declared and fact.machine == name)
+    return [f"These extend {name}, and so take its price.hourly: {heirs}."] if heirs else []
 
 
 def _side_effects(draft: Draft, machine: int, claim: Claim) -> list[str]:

@@ -59,10 +59,7 @@ def export(snapshot: Snapshot, names: Sequence[str], form: str, include_private:
     if names and len(lineages) < len(wanted):
         raise InputError("a machine that you named is private: give --include-private")
     if not include_private and any(hidden := view.left_out(wanted)):
-        warnings.append(
-            f"Left out as private: {hidden[0]} machines and {hidden[1]} claims. "
-            "--include-private brings them."
-        )
+        warnings.append(left_out_text(*hidden))
     if form == "sqlite":
         return Export({_DATABASE: _flat_file(lineages, view.revision)}, tuple(warnings))
     sheets = list(map(_without_spent_choices, lineages))
@@ -79,6 +76,12 @@ def _flat_file(lineages: Sequence[Sequence[Datasheet]], revision: int) -> bytes:
     """The machines come with their ancestors, which make the claims that they inherit."""
     chains = {each[at].machine: each[at:] for each in lineages for at in range(len(each))}
     return flat_file([assemble(chains[name], revision) for name in sorted(chains)])
+
+
+def left_out_text(machines: int, claims: int) -> str:
+    counts = {"machine": machines, "claim": claims}
+    hidden = " and ".join(f"{n:,} {noun}{'s' * (n > 1)}" for noun, n in counts.items() if n)
+    return f"Left out as private: {hidden}. --include-private brings them."
 
 
 def _without_spent_choices(lineage: Sequence[Datasheet]) -> Datasheet:

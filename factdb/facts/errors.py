@@ -97,3 +97,7 @@ def unknown_name(what: str, word: object, choices: Iterable[str]) -> str:
     names = list(choices)
     hint = suggestion(str(word), names)
     return f"unknown {what} {quoted(word)} (one of {', '.join(names)}){hint}"
+
+
+def needs_extra(extra: str) -> str:
+    return f'needs the extra {extra}: pip install ".[{extra}]", in a clone of factdb'

@@ -14,6 +14,15 @@ from factdb.facts.vocabulary import Engine, Precision, Scope
 
 DEFAULT_PROFILE = "sustained.default"
 _OWN = "x.NAME"
+# The everyday words that a newcomer tries first.
+_TOPICS = {
+    **dict.fromkeys(("memory", "ram", "vram", "hbm"), "dram.capacity and dram.bandwidth"),
+    **dict.fromkeys(("flops", "tflops", "compute"), "the roofs, such as roof.matrix.bf16"),
+    **dict.fromkeys(("price", "cost"), "price.hourly"),
+    "bandwidth": "dram.bandwidth and link.bandwidth",
+    "cores": "sites",
+    "tdp": "power",
+}
 
 
 class Term(NamedTuple):
@@ -256,6 +265,8 @@ def unknown_term(name: str) -> InputError:
     otherwise = f"; `factdb terms` lists them, and {_OWN} holds a figure of your own"
     if name[:2].lower() == "x.":
         otherwise = f". {_BY_NAME[_OWN].how}"
+    elif topic := _TOPICS.get(name.lower()):
+        otherwise = f"; for that, see {topic}{otherwise}"
     return InputError(f"unknown term {quoted(name)}{term_hint(name, names) or otherwise}")
 
 

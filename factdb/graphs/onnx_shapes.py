@@ -83,7 +83,7 @@ def check_dims(inputs: Sequence[Any], others: Sequence[Any], dims: Mapping[str, 
             raise InputError(f"--dim {name}: the inputs of this graph have no open sizes")
         raise InputError(f"--dim: {unknown_name('size', name, list(needed)[:20])}")
     if missing := [name for name in needed if name not in dims][:20]:
-        flags = " ".join(f"--dim {name}=N" for name in missing)
+        flags = " ".join(f"--dim {name}=SIZE" for name in missing)
         raise InputError(f"its inputs have open sizes: give {flags}")
 
 

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from factdb.facts.errors import InputError, Problems, quoted
+from factdb.facts.errors import InputError, Problems, needs_extra, quoted
 from factdb.facts.memo import Remembering
 from factdb.facts.units import checked_text, parse_count
 from factdb.graphs.onnx_bytes import model_bytes
@@ -62,7 +62,7 @@ def _loaded(content: bytes) -> Any:
     try:
         from factdb.graphs.onnx_file import load
     except ImportError:
-        raise InputError('reading it needs the extra onnx: pip install ".[onnx]"') from None
+        raise InputError(f"reading it {needs_extra('onnx')}") from None
     return load(content)
 
 

@@ -7,7 +7,7 @@ import re
 from typing import TYPE_CHECKING
 
 from factdb.facts.claim import lookup_key
-from factdb.facts.errors import InputError, NotFoundError, quoted, suggestion
+from factdb.facts.errors import InputError, NotFoundError, needs_extra, quoted, suggestion
 from factdb.files.bundled import bundled
 
 if TYPE_CHECKING:
@@ -51,5 +51,5 @@ def _from_the_hub(name: str) -> Model:
     try:
         from factdb.models.hub import hub_model
     except ImportError:
-        raise InputError(f'{quoted(name)} needs the extra hub: pip install ".[hub]"') from None
+        raise InputError(f"{quoted(name)} {needs_extra('hub')}") from None
     return hub_model(name)

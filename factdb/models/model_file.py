@@ -10,7 +10,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from typing import Annotated, Any, NamedTuple
 
-from factdb.facts.errors import InputError, Problems, quoted, unknown_name
+from factdb.facts.errors import InputError, Problems, needs_extra, quoted, unknown_name
 from factdb.facts.json_form import json_object
 from factdb.facts.keys import (
     Count,
@@ -77,7 +77,7 @@ def _gguf(path: str) -> Model:
     try:
         from factdb.models.gguf.checkpoint import read_gguf
     except ImportError:
-        raise refusal(path, 'reading it needs the extra gguf: pip install ".[gguf]"') from None
+        raise refusal(path, f"reading it {needs_extra('gguf')}") from None
     return read_gguf(Path(path))
 
 

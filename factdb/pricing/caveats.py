@@ -19,7 +19,9 @@ def outside(stages: Sequence[StageEstimate], fit: Fit, shared: bool) -> Iterator
         if runtime and stage.runtime:
             sizes, blocks = stage.runtime.sizes(), stage.runtime.blocks.split(", ")
             blocks += stage.runtime.untimed.split(", ")
-        spans = [_span(*each) for each in fit.record.misses(sizes, shared).items()]
+        spans = [_span(n, span, sizes[n]) for n, span in fit.record.misses(sizes, shared).items()]
+        if runtime and stage.runtime:
+            spans = [each.replace("batch", "a replica's batch") for each in spans]
         spans += [f"no {name}" for name in blocks if name and name not in fit.record.blocks]
         if spans:
             yield (
@@ -36,13 +38,16 @@ def unlike(stages: Sequence[StageEstimate], fits: Sequence[Fit]) -> Iterator[str
     operations = (kernel.operation for each in stages for kernel in each.kernels)
     first = next((each for each in operations if isinstance(each, matmul.MatmulOp)), None)
     for fit in fits if first else ():
-        for span in fit.record.misses({"m": first and first.m}).items():
-            yield f"The matmuls are outside their calibrated range ({_span(*span)})."
+        rows = first and first.m
+        for size, span in fit.record.misses({"m": rows}).items():
+            yield f"The matmuls are outside their calibrated range ({_span(size, span, rows)})."
 
 
-def _span(size: str, limits: tuple[float, float]) -> str:
+def _span(size: str, limits: tuple[float, float], asked: object) -> str:
+    """In a sweep, the size that is `asked` for is an array, and is not named."""
     low, high = limits
-    return f"{size} {low:,.0f}" + (f" to {high:,.0f}" if high > low else " only")
+    span = f"{size} {low:,.0f}" + (f" to {high:,.0f}" if high > low else " only")
+    return f"{span}, not {asked:,.0f}" if isinstance(asked, int | float) else span
 
 
 def assumptions(

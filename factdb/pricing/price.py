@@ -269,6 +269,7 @@ class Price(Displayed):
         )
         unused = dict.fromkeys(dropped) or idle
         own = *uncounted(self.unknown_operators), *self.lowering.warnings, *self._too_hopeful()
+        own += inherited_price(self.on) if "price.hourly" in used else ()
         no_wait = self.expected_s is not None and served(self._estimate) and not self._wait.fit
         return *own, *unused, *self.expected.warnings, *[NO_FIT] * bool(no_wait)
 
@@ -347,6 +348,14 @@ def _bound_once_usual(
         with suppress(FactdbError):
             uses.flat = flat_function(work, machine, profile, like)
     return uses.flat
+
+
+def inherited_price(machine: Machine) -> tuple[str, ...]:
+    """A variant may share all of a chip's figures, and still be rented at another price."""
+    fact = machine.fact("price.hourly")
+    if not fact.is_declared or fact.assumed or fact.machine == machine.machine:
+        return ()
+    return (f"Dollars are at the price.hourly of {fact.machine}, which this machine extends.",)
 
 
 def uncounted(operators: Sequence[str]) -> tuple[str, ...]:

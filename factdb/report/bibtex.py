@@ -47,6 +47,7 @@ def bibtex(price: Price, facts: Sequence[Fact[Any]]) -> str:
 
 
 def _entry(source: Source, facts: Sequence[Fact[Any]]) -> str:
+    marks = ["private"] * source.private + ["an assumption"] * (source.kind == "assumption")
     fields = {
         # Inner braces keep a title's capitals, and keep a publisher from being read as people.
         "title": f"{{{_escaped(source.title)}}}",
@@ -54,7 +55,7 @@ def _entry(source: Source, facts: Sequence[Fact[Any]]) -> str:
         "year": source.date and source.date[:4],
         "date": source.date,
         "url": source.url and quote(source.url, safe="%/:?=&#+,;!*()[]'~"),
-        "note": _escaped(f"{'Private; cited' if source.private else 'Cited'} for {_cited(facts)}"),
+        "note": _escaped(f"{'; '.join([*marks, 'cited']).capitalize()} for {_cited(facts)}"),
     }
     body = (f"  {name} = {{{text}}}," for name, text in fields.items() if text)
     return "\n".join((f"@misc{{{_key(source)},", *body, "}"))

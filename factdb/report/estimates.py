@@ -44,7 +44,11 @@ def expected_text(expected: Expected) -> str:
 
 def with_software(expected: Expected) -> str:
     """Sustained rates need not name a profile."""
-    return f"with {expected.profile}" if expected.profile else "at its sustained rates"
+    if not expected.profile:
+        return "at its sustained rates"
+    return f"with {expected.profile}" + f", if it runs as well as {expected.like}" * bool(
+        expected.like
+    )
 
 
 def evidence_text(expected: Expected) -> str:

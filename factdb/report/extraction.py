@@ -1,7 +1,7 @@
 """What `extract` proposes and what `verify` finds, as documents."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import PurePath
 
 from factdb.extraction.proposals import Extraction, Proposal
@@ -9,6 +9,7 @@ from factdb.facts.grouping import grouped
 from factdb.report.document import (
     Document,
     Heading,
+    Note,
     ReportTable,
     Section,
     bullets,
@@ -89,7 +90,21 @@ def _machine_section(proposals: Sequence[Proposal]) -> Section:
         for each in proposals
     ]
     header = "term", "figure", "at", "open", "store" * any(each.store for each in proposals)
-    return [Heading(machine_title(proposals)), ReportTable([header, *rows], indent="  ")]
+    table = ReportTable([header, *rows], indent="  ")
+    return [Heading(machine_title(proposals)), table, *(Note("  ", n) for n in _advice(proposals))]
+
+
+def _advice(proposals: Sequence[Proposal]) -> Iterator[str]:
+    """What a curator would otherwise find out only after loading the datasheet."""
+    name = proposals[0].machine
+    known = next((each.store.machine for each in proposals if each.store), name)
+    if known != name:
+        yield f"Loading this makes a second machine. To add to {known}, give --machine {known}."
+    if any(p.term == "dram.capacity" and p.printed.endswith("GB") for p in proposals):
+        yield "GB is read as 10^9 bytes. Memory is usually built in GiB, 7% more: edit it if so."
+    dense = {each.term for each in proposals if not each.sparse}
+    if only := dict.fromkeys(p.term for p in proposals if p.sparse and p.term not in dense):
+        yield f"Only a sparse rate is printed for {joined(list(only))}, and no price uses one."
 
 
 def _place(at: str) -> str:
@@ -147,7 +162,7 @@ def verification_document(result: Verification) -> Document:
 def _claims_section(claims: Sequence[Verified], status: str) -> Section:
     lines = [
         f"{each.machine} {each.term} = {each.printed} [{each.id}], "
-        f"cited at {each.at or 'no place'} in {each.document}"
+        f"cited {f'at {each.at} ' if each.at else ''}in {each.document}"
         for each in claims
         if each.status == status
     ]

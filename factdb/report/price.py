@@ -10,8 +10,10 @@ from factdb.machine.facts_used import rates_among, undeclared_in
 from factdb.machine.machine import Machine
 from factdb.machine.resources import RESOURCES, capacity_of, main_memory
 from factdb.machine.roofs import roofs_for
+from factdb.ops.evidence import Evidence
 from factdb.pricing.expected import Expected
 from factdb.pricing.price import Price
+from factdb.pricing.throughput import Rates, Run
 from factdb.report.document import (
     Document,
     Heading,
@@ -57,6 +59,7 @@ def number_text(value: float) -> str:
     return f"{value:,.0f}" if 1000 <= value < 1e15 else format_number(value, 3)
 
 
+_BORROW = "--like MACHINE borrows another's"
 _Lines = dict[str, tuple[str, Callable[[float], str]]]
 _RATES: _Lines = {
     "tokens_per_s_per_user": ("tokens a second, per user", number_text),
@@ -86,7 +89,8 @@ def headline(price: Price) -> str:
     if price.unknown_operators:
         takes += f"; that {uncounted_text(price)}, so there is no full cost"
     if overflow := overflow_text(price):
-        return f"{subject_text(price)} does not fit ({overflow}); with room, it {takes}."
+        where = " in memory" * bool(price.memory)
+        return f"{subject_text(price)} does not fit{where} ({overflow}); with room, it {takes}."
     if price.memory and price.memory.verdict == "tight":
         takes += "; memory is tight, so an engine may not start"
     return f"{subject_text(price)} {takes}."
@@ -98,9 +102,12 @@ def price_opening(price: Price) -> str:
 
 def _in_practice(price: Price) -> Iterator[str]:
     """A model's time as what it is planned by: tokens a second, days and dollars."""
-    if price.throughput is None or price.fits is False:
+    if price.throughput is None:
         return
-    is_estimate = price.expected_s is not None
+    if price.fits is False:
+        yield "`factdb sweep` with --chips N finds the layouts on up to N chips that do."
+        return
+    is_estimate = price.expected_s is not None and price.expected.evidence != Evidence.kernels
     if price.undeclared_rates and not is_estimate:
         return
     number, most, least = (
@@ -141,12 +148,8 @@ def _declared(terms: Sequence[str]) -> str:
 def _takes(price: Price) -> str:
     needs, rates = _declared(price.undeclared), price.undeclared_rates
     least = f"takes at least {format_quantity(price.floor_s, 's', 3)}{_fidelity(price)}"
-    likely = ""
-    if price.expected_s is not None:
-        about = f"about {expected_text(price.expected)}"
-        if price.expected.low_s is None:
-            about = f"very roughly {rough_seconds(price.expected_s)}"
-        likely = f", and should take {about} {with_software(price.expected)}"
+    least += " with its data already in cache" * _is_mostly_cached(price)
+    likely = "" if price.expected_s is None else f", and should take {_estimate(price)}"
     if price.bound is None and price.undeclared:
         return f"has no known least time, and no full cost, until {needs}{likely}"
     if rates:
@@ -159,6 +162,24 @@ def _takes(price: Price) -> str:
     if price.full_s is None:
         return f"{floor}; its full cost is unknown until {needs}"
     return f"{floor}, and about {format_quantity(price.full_s, 's', 3)} with fixed costs"
+
+
+def _estimate(price: Price) -> str:
+    expected, rough = price.expected, rough_seconds(price.expected_s)
+    if expected.low_s is not None:
+        return f"about {expected_text(expected)} {with_software(expected)}"
+    if price.throughput and expected.evidence == Evidence.kernels:
+        return (
+            f"very roughly {rough} {with_software(expected)} in its kernels, and more around them"
+        )
+    return f"very roughly {rough} {with_software(expected)}"
+
+
+def _is_mostly_cached(price: Price) -> bool:
+    """Then the floor is far below a run that must fetch its data, which --cold prices."""
+    stages = price.lowering.stages
+    cached = sum(stage.repeat * stage.cached * stage.ways for stage in stages)
+    return bool(cached > price.work.dram_bytes / 2 and price.bound)
 
 
 def _fidelity(price: Price) -> str:
@@ -176,7 +197,8 @@ def bound_text(bound: object, undeclared: Sequence[str]) -> str:
 
 def _expected(expected: Expected, mark: str) -> tuple[str, str]:
     if expected.seconds is None:
-        return f"unknown ({expected.reason})", "what real software should take"
+        cure = "what real software should take"
+        return f"unknown ({expected.reason})", cure if expected.profile else _BORROW
     return expected_text(expected) + mark, "with " * bool(expected.profile) + evidence_text(
         expected
     )
@@ -211,6 +233,9 @@ def _of_model(price: Price) -> list[Section]:
     if price.throughput is None or price.memory is None:
         return []
     rates, runs = price.throughput
+    if price.undeclared_rates:
+        # A floor that leaves out a rate would give a throughput that no chip comes near.
+        rates, runs = rates | {"floor": Rates()}, runs and runs | {"floor": Run()}
     run = _grid("Training", runs or {}, _RUN)
     if price.workload.get("tokens") and not price.on.fact("price.hourly").is_declared:
         cure = 'try --assume price.hourly="2 USD/h"'

@@ -18,6 +18,10 @@ from factdb.report.document import (
 )
 
 TOP = 10
+_COLD = (
+    "A floor lets tensors be in cache already. The cold floor is the least time if none are, "
+    "which is the better guide to what can be won."
+)
 _LONGEST_NAME = 21
 _LONGEST_SHAPE = 26
 
@@ -93,6 +97,7 @@ def _beaten(operation: Profiled) -> str:
 
 def _ranked(operations: Sequence[Profiled], top: int) -> list[Section]:
     shown = list(enumerate(operations[:top], 1))
+    has_cold = any((each.cold_floor_s or 0) > 1.1 * (each.floor_s or 0) for _, each in shown)
     rows = [
         (
             str(number),
@@ -100,27 +105,22 @@ def _ranked(operations: Sequence[Profiled], top: int) -> list[Section]:
             _cut(each.shape, _LONGEST_SHAPE),
             f"{each.count:,}",
             *map(_time, (each.measured_s, each.floor_s, each.to_win_s)),
+            *[_time(each.cold_floor_s or each.floor_s)] * has_cold,
             str(each.bound),
         )
         for number, each in shown
     ]
-    header = "", "operation", "inputs", "calls", "measured", "floor", "to win", "bound"
+    header: tuple[str, ...] = "", "operation", "inputs", "calls", "measured", "floor", "to win"
+    header += (*["cold floor"] * has_cold, "bound")
     rest = operations[top:]
     more = f"{len(rest):,} more could win {_time(sum(e.to_win_s or 0 for e in rest))}; see --top."
     said = grouped((remark, str(number)) for number, each in shown for remark in each.remarks)
-    cold = ", ".join(
-        f"{number} takes {_time(each.cold_floor_s)}"
-        for number, each in shown
-        if (each.cold_floor_s or 0) > 1.1 * (each.floor_s or 0)
-    )
     lines = [f"{', '.join(numbers)}: {remark}" for remark, numbers in said.items()]
-    lines += [f"A floor lets tensors be in cache. If none are, then at the least {cold}."] * bool(
-        cold
-    )
+    lines += [_COLD] * has_cold
     return [
         [
             Heading("Most time to win"),
-            ReportTable([header, *rows], (0, 3, 4, 5, 6)),
+            ReportTable([header, *rows], (0, *range(3, len(header) - 1))),
             more * bool(rest),
         ],
         bullets("Remarks", lines),

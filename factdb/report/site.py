@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from factdb.api import Store
+from factdb.datasheets.exporting import left_out_text
 from factdb.facts.claim import checked_machine_name
 from factdb.facts.json_form import json_fields
 from factdb.facts.terms import term_order, terms
@@ -13,7 +14,6 @@ from factdb.files.outputs import write_file
 from factdb.files.reading import File, refusal
 from factdb.report.answers import standing_text
 from factdb.report.canvas import quick_svg
-from factdb.report.document import counted
 from factdb.report.facts import marks_text, origin_text, printed_text, value_text
 from factdb.report.machine_page import MARKS, MachinePage, machine_page
 from factdb.report.markup import render
@@ -96,10 +96,8 @@ def _is_ours(path: Path) -> bool | None:
 
 
 def _warnings(shown: Publication) -> tuple[str, ...]:
-    if not (shown.hidden_machines or shown.hidden_claims):
-        return ()
-    hidden = counted(shown.hidden_machines, "machine"), counted(shown.hidden_claims, "claim")
-    return (f"Left out as private: {' and '.join(hidden)}. --include-private brings them.",)
+    hidden = shown.hidden_machines, shown.hidden_claims
+    return (left_out_text(*hidden),) if any(hidden) else ()
 
 
 def _pages(

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from itertools import chain
+from math import isnan
 from typing import Any
 
 from factdb.facts.grouping import grouped
@@ -23,6 +24,8 @@ from factdb.report.document import (
 from factdb.report.estimates import range_text, rough_number, rough_seconds
 from factdb.report.price import bound_text, floor_text, number_text, seconds_text
 from factdb.report.verdicts import agreeing, lacks_text, some_of, taken_text
+from factdb.search.ranking import Columns
+from factdb.search.standing import Standing
 from factdb.search.sweep_result import DOES_NOT_FIT, NO_COST, Objective, Sweep, rows_of
 from factdb.tables.reading import csv_text, shield
 from factdb.workloads.model_workload import ModelWorkload
@@ -75,7 +78,7 @@ def sweep_opening(sweep: Sweep) -> list[str]:
     elif sweep.ranked_by != "expected":
         kind = "bounds" if sweep.ranked_by == "floor" else "times at peak rates"
         first = f"These are {kind}, not estimates{_cause(sweep)}; priced {points}, {ranked}"
-    rest = []
+    rest = list(_best(sweep))
     if sweep.ranked_by != "expected" and len(sweep._front["time"]):
         rest.append("Real runs will be slower, and may miss a limit.")
     elif sweep.ranked_by == "expected" and len(sweep.profiles) > 1:
@@ -85,6 +88,31 @@ def sweep_opening(sweep: Sweep) -> list[str]:
     if len(sweep) and sweep._rows["may_miss"][0]:
         rest.append("The first row meets a limit only at the optimistic end of its range.")
     return ["; ".join([first, *_set_apart(sweep)]) + ".", *rest]
+
+
+def _best(sweep: Sweep) -> Iterator[str]:
+    """How many chips of which machine come first for a model, and what they cost."""
+    if not len(sweep) or sweep._rows["standing"][0] != Standing.RANKED:
+        return
+    setting = sweep._settings[sweep._rows["setting"][0]]
+    if not isinstance(setting.work, ModelWorkload):
+        return
+    layout, (row,) = setting.work.layout, rows_of(sweep._columns(_first(sweep._rows)))
+    said = f"The best is {counted(layout.chips, 'chip')} of {row['machine']}"
+    said += f" ({layout.text()})" * (layout.chips > 1) + f" at batch {row['batch']:,}"
+    hourly = None if isnan(setting.hourly) else setting.hourly * layout.chips
+    if hourly is not None:
+        said += f", for {number_text(hourly)} dollars an hour"
+    if row.get("tokens") and row["tokens_per_s"]:
+        hours = row["tokens"] / row["tokens_per_s"] / 3600
+        about = "about" if sweep.ranked_by == "expected" else "at least"
+        said += f"; the run takes {about} {rough_number(hours / 24)} days"
+        said += "" if hourly is None else f" and {rough_number(hours * hourly)} dollars"
+    yield f"{said}."
+
+
+def _first(rows: Columns) -> Columns:
+    return {name: values[:1] for name, values in rows.items()}
 
 
 def _machines(sweep: Sweep) -> list[str]:

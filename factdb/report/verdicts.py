@@ -22,6 +22,8 @@ _FIXED_COSTS = {
 _MOST_NAMED = 4
 # No one value settles several gaps, so only a lead of this many times opens as a likely win.
 _CLEAR_LEAD = 2
+# Floors this close differ by the rounding of datasheets, so neither is called a likely win.
+_LEVEL = 0.02
 
 
 def some_of(names: Sequence[str]) -> str:
@@ -76,9 +78,15 @@ def _peak_verdict(comparison: Comparison) -> str:
         return f"{none}: {name} has the lowest floor{rest}" if _leads(leader, others) else none
     if leader.floor_s == others[0].floor_s:
         return f"{none}: {name} and {others[0].machine} have the same floor"
+    if _is_level(leader, others[0]):
+        return f"{none}: the floors of {name} and {others[0].machine} are within {_LEVEL:.0%}"
     is_open = comparison.depends_on
     why = "that hangs on undeclared terms" if is_open else "its fixed costs close the gap"
     return f"{none}: {name} has the lowest floor, but {why}"
+
+
+def _is_level(leader: Price, rival: Price) -> bool:
+    return rival.floor_s <= leader.floor_s * (1 + _LEVEL)
 
 
 def _leads(leader: Price, others: Sequence[Price]) -> bool:
@@ -101,7 +109,7 @@ def _flip(unnamed: Unnamed) -> str:
 def _unless(comparison: Comparison) -> str | None:
     """What the leader's own undeclared fixed costs would have to be to take its win away."""
     leader, rival = comparison.candidates[0], closest_rival(comparison.candidates)
-    if rival is None or lacking(leader) or not leader.undeclared:
+    if rival is None or lacking(leader) or not leader.undeclared or _is_level(leader, rival):
         return None
     # The margin must hold whatever value an unnamed setting takes.
     tried = (

@@ -141,9 +141,16 @@ def _rivals(machine: Machine) -> Iterator[_Clue]:
         # Setting a figure to twice what the sources say is the very mistake, not a choice.
         doubtful = rule in ("bits-for-bytes", "scale") or (times or 0) > 1
         if rule and not _weighed(chosen) and (doubtful or not dispute.settled):
-            yield _Clue(rule, text, (chosen, rival))
+            yield _Clue(rule, text + _if_corrected(chosen, rival), (chosen, rival))
         elif not dispute.settled and (not times or _apart(times) > FAR_APART):
             yield _Clue("far-apart", f"{text}, and no choice has been made", (chosen, rival))
+
+
+def _if_corrected(chosen: Fact[Any], rival: Fact[Any]) -> str:
+    """A figure that was set again from the same source was most likely mistyped at first."""
+    if not (chosen.decided(Verdict.preferred) and chosen.source == rival.source):
+        return ""
+    return f"; if {rival.text()} was a slip, `factdb reject {rival.id} --reason TEXT` withdraws it"
 
 
 def _acknowledged(machine: Machine, dispute: Dispute) -> bool:

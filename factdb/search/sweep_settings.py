@@ -11,7 +11,7 @@ from factdb.machine.machine import Machine
 from factdb.ops.stage import unknown_operators
 from factdb.pricing.binding import evaluate
 from factdb.pricing.expected import Expected
-from factdb.pricing.price import price
+from factdb.pricing.price import inherited_price, price
 from factdb.search.shared_settings import (
     LinkUse,
     is_as_good,
@@ -106,6 +106,7 @@ def probe(
         *[f"floors leave out what factdb cannot count: {', '.join(unknown)}."] * bool(unknown),
         *[f"floors leave out the undeclared {', '.join(rates)}."] * bool(rates),
         *[_PRESUMED] * bool(links.presumed),
+        *(inherited_price(machine) if isinstance(work, ModelWorkload) else ()),
     )
     return Setting(work, corner, machine, lender, expected, has_full, rates, taken, warnings, links)
 

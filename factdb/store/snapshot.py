@@ -170,6 +170,12 @@ class Snapshot:
             chain.append(parent)
         return chain
 
+    def variants(self, machine: int) -> list[int]:
+        """The live machines that extend it, directly or through others."""
+        extending = {row.machine for row in self.all_rows(SHEETS) if row.extends is not None}
+        live = (each for each in sorted(extending - {machine}) if self.is_live(each))
+        return [each for each in live if machine in self.ancestry(each)]
+
     def called(self, machine: int) -> str:
         """A machine's name, or the last that it had."""
         return next(iter(self.slots(NAMES, machine).values())).name

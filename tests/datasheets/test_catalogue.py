@@ -6,6 +6,8 @@ from support import ROOT
 
 import factdb
 from factdb.datasheets.catalogue import bundled_sheets
+from factdb.verification.outcomes import catalogue_record
+from factdb.verification.verify import verifiable_ids
 
 
 @pytest.fixture(scope="module")
@@ -135,3 +137,10 @@ def test_every_measured_machine_is_there(machines, evidence):
     }
     assert len(named) > 10
     assert named <= machines.keys()
+
+
+def test_each_claim_recorded_as_verified_is_still_in_the_catalogue(catalogue):
+    """A claim's id changes with its figure, so a corrected claim must be verified again."""
+    _, confirmed = catalogue_record()
+    assert confirmed
+    assert confirmed <= set(verifiable_ids(catalogue.machines()))
