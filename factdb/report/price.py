@@ -148,7 +148,7 @@ def _declared(terms: Sequence[str]) -> str:
 def _takes(price: Price) -> str:
     needs, rates = _declared(price.undeclared), price.undeclared_rates
     least = f"takes at least {format_quantity(price.floor_s, 's', 3)}{_fidelity(price)}"
-    least += " with its data already in cache" * _is_mostly_cached(price)
+    least += " with its data already in cache" * _rests_on_cache(price)
     likely = "" if price.expected_s is None else f", and should take {_estimate(price)}"
     if price.bound is None and price.undeclared:
         return f"has no known least time, and no full cost, until {needs}{likely}"
@@ -175,11 +175,13 @@ def _estimate(price: Price) -> str:
     return f"very roughly {rough} {with_software(expected)}"
 
 
-def _is_mostly_cached(price: Price) -> bool:
-    """Then the floor is far below a run that must fetch its data, which --cold prices."""
-    stages = price.lowering.stages
-    cached = sum(stage.repeat * stage.cached * stage.ways for stage in stages)
-    return bool(cached > price.work.dram_bytes / 2 and price.bound)
+def _rests_on_cache(price: Price) -> bool:
+    """Whether fetching the data from DRAM, as --cold does, would take half as long again."""
+    bandwidth = price.on.fact("dram.bandwidth").value
+    cached = sum(stage.repeat * stage.cached for stage in price.lowering.stages)
+    if not (bandwidth and cached):
+        return False
+    return bool(price.bounds["dram"] + cached / bandwidth > 1.5 * price.floor_s)
 
 
 def _fidelity(price: Price) -> str:
