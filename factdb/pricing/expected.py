@@ -79,18 +79,15 @@ class Estimate(NamedTuple):
         """Whether there is no cost, or a model's is of its kernels alone."""
         return self.seconds is None or any(s.stage.runtime and not s.runtime for s in self.stages)
 
-    def is_bettered_by(self, borrowed: "Estimate") -> bool:
-        return self.seconds is None or (self.lacks_runtime and not borrowed.lacks_runtime)
-
     @property
     def stand_ins(self) -> list[str]:
         return self.estimator.stand_ins if self.estimator else []
 
-    def out_of_range(self) -> list[str]:
+    def out_of_range(self, trust: Trust) -> list[str]:
         main = _main_fit(self.stages, self.fits)
         if main is None:
             return list(dict.fromkeys(unlike(self.stages, self.fits)))
-        return list(dict.fromkeys(outside(self.stages, main, not self.trust().evidence.is_same)))
+        return list(dict.fromkeys(outside(self.stages, main, not trust.evidence.is_same)))
 
     def described(self) -> Expected:
         if self.seconds is None:
@@ -105,12 +102,20 @@ class Estimate(NamedTuple):
             *assumptions(fits, self.profile, self.like, trust),
             *[RAISED] * some(self.below_floor),
         )
-        warnings = tuple(dict.fromkeys([*self.stand_ins, *self.out_of_range()]))
-        like, (low, high) = self.like.machine if self.like else None, self._around(trust)
-        told = Expected(
-            self.seconds, self.profile, errors[0], errors[1], like, fits, assumes, warnings
+        low, high = self._around(trust)
+        return Expected(
+            self.seconds,
+            self.profile,
+            median_error=errors[0],
+            p90_error=errors[1],
+            like=self.like.machine if self.like else None,
+            fits=fits,
+            assumes=assumes,
+            warnings=tuple(dict.fromkeys([*self.stand_ins, *self.out_of_range(trust)])),
+            low_s=known(low),
+            high_s=known(high),
+            evidence=str(trust.evidence),
         )
-        return told._replace(low_s=known(low), high_s=known(high), evidence=str(trust.evidence))
 
     def range(self) -> tuple[Amount, Amount]:
         """Its ends, which are NaN where there is none."""

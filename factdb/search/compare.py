@@ -15,6 +15,7 @@ from factdb.pricing.price import Price, price
 from factdb.pricing.throughput import NUMBERS
 from factdb.review.break_even import value_reaching
 from factdb.search.shared_settings import (
+    lender_for,
     link_use,
     open_values,
     priced_with,
@@ -178,11 +179,8 @@ def compare(
     prices, refused = [], []
     for machine in machines_of(machines):
         try:
-            priced = price(work, machine, profile=profile)
-            if like is not None and priced._estimate.lacks_runtime:
-                borrowed = price(work, machine, profile=profile, like=like)
-                priced = borrowed if priced._estimate.is_bettered_by(borrowed._estimate) else priced
-            prices.append(priced)
+            lender = lender_for(work, machine, profile, like)
+            prices.append(price(work, machine, profile=profile, like=lender))
         except (UnsupportedError, InputError) as error:
             refused.append((machine.machine, str(error)))
     if profile is None:

@@ -11,11 +11,12 @@ from factdb.machine.roofs import roofs_for
 from factdb.ops.evidence import Evidence
 from factdb.ops.runtime import is_runtime
 from factdb.ops.stage import Stage
-from factdb.pricing.expected import Expected
+from factdb.pricing.binding import time_work
+from factdb.pricing.expected import Expected, estimate
 from factdb.pricing.floor import StageTimes
 from factdb.pricing.price import Price, price
 from factdb.pricing.stored_fits import calibration_of
-from factdb.workloads.program import Program
+from factdb.workloads.program import Program, Work
 
 # `Exact` takes the passes of HiFi4, so it has no outcome of its own.
 _FIDELITIES = Fidelity.LoFi, Fidelity.HiFi2, Fidelity.HiFi3, Fidelity.HiFi4
@@ -79,6 +80,22 @@ def _filled(stage: Stage, setting: str, value: str) -> Stage:
     return stage._replace(compute=compute, operations=operations, nodes=nodes)
 
 
+def lender_for(
+    work: Work, machine: Machine, profile: str | None, like: Machine | None
+) -> Machine | None:
+    """`like`, but only where the machine has no fit of its own for the work: where it has no
+    expected cost, or only its kernels' while the lender has that of a whole runtime."""
+    if like is None:
+        return None
+    timed = time_work(work, machine)
+    own = estimate(timed, machine, profile, None)
+    if own.seconds is None:
+        return like
+    if own.lacks_runtime and not estimate(timed, machine, profile, like).lacks_runtime:
+        return like
+    return None
+
+
 def is_as_good(other: Expected, usual: Expected) -> bool:
     """Whether another profile's estimate rests on that profile's own fit, of the usual kind."""
     if not (other.fits and usual.fits):
@@ -109,7 +126,7 @@ def shared_profile(prices: Sequence[Price]) -> list[str | None]:
 def _offers(priced: Price) -> dict[tuple[str, bool], Expected]:
     """By profile, and by whether a whole runtime was fitted: its kernels alone are not the same."""
     profiles = calibration_of(priced.like or priced.on).profiles
-    tried = {p: price(priced.of, priced.on, profile=p, like=priced.like).expected for p in profiles}
+    tried = {p: estimate(priced._timed, priced.on, p, priced.like).described() for p in profiles}
     return {
         (profile, is_runtime(each.fits[0])): each
         for profile, each in tried.items()

@@ -184,7 +184,8 @@ class Sweeper:
         prices = evaluate(work, setting.machine, setting.profile or self.profile, setting.like)
         name, warnings = setting.machine.machine, (*setting.warnings, *prices.estimate.stand_ins)
         self.warnings.update(dict.fromkeys(f"{name}: {warning}" for warning in warnings))
-        self.out_of_range.setdefault(name, set()).update(prices.estimate.out_of_range())
+        outside = prices.estimate.out_of_range(prices.estimate.trust())
+        self.out_of_range.setdefault(name, set()).update(outside)
         columns = {**block, **_measures(work, setting, prices, number), "setting": index}
         alive = np.broadcast_to(work.possible() if isinstance(work, Workload) else True, shape)
         self.count += (valid := int(np.count_nonzero(alive)))

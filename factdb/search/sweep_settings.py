@@ -15,6 +15,7 @@ from factdb.pricing.price import price
 from factdb.search.shared_settings import (
     LinkUse,
     is_as_good,
+    lender_for,
     link_use,
     open_values,
     shared_profile,
@@ -89,15 +90,11 @@ def probe(
     profile: str | None,
     like: Machine | None,
 ) -> Setting:
-    """`like` is used only where the machine has no fit of its own for the work."""
     if isinstance(work, ModelWorkload):
         largest = largest | {"batch": max(largest.get("batch", 0), work.batch)}
     corner = work.over(**largest) if isinstance(work, Workload) else work
-    lender, prices = None, evaluate(corner, machine, profile)
-    if like is not None and prices.estimate.lacks_runtime:
-        borrowed = evaluate(corner, machine, profile, like)
-        if prices.estimate.is_bettered_by(borrowed.estimate):
-            lender, prices = like, borrowed
+    lender = lender_for(corner, machine, profile, like)
+    prices = evaluate(corner, machine, profile, lender)
     taken = {name: values[0] for name, values in open_values(prices.timed.stages, machine).items()}
     has_full, rates = not isnan(prices.full_s), rates_among(prices.timed.undeclared)
     expected, links = prices.estimate.described(), link_use(prices.timed.times)
