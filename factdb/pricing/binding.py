@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from math import nan
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from factdb.facts.arithmetic import Amount
 from factdb.facts.errors import InputError, quoted, unknown_name
@@ -11,10 +11,7 @@ from factdb.machine.machine import Machine, check_like
 from factdb.pricing.expected import Estimate, estimate
 from factdb.pricing.floor import Timed, time_stages
 from factdb.workloads.program import Program, Work, sizes_of, stages_on
-from factdb.workloads.workload import Workload
-
-if TYPE_CHECKING:
-    from factdb.workloads.model_workload import ModelWorkload
+from factdb.workloads.workload import Workload, first_token_of
 
 _LARGEST_COUNT = 10**15
 
@@ -54,9 +51,9 @@ def evaluate(
     return Evaluated(timed, estimate(timed, machine, profile, like))
 
 
-def lone_prefill(work: "ModelWorkload", priced: Evaluated, machine: Machine) -> Evaluated | None:
+def lone_prefill(work: Work, priced: Evaluated, machine: Machine) -> Evaluated | None:
     """That of the first token of some priced work, if it has a prompt."""
-    first = work.token_counts().first_token
+    first = first_token_of(work)
     if first is None:
         return None
     if first is work:

@@ -26,7 +26,7 @@ from factdb.pricing.first_token import NO_FIT, FirstToken, expected_first_token,
 from factdb.pricing.floor import StagePrice, StageTimes, Timed, operator_needs
 from factdb.pricing.throughput import Throughput, throughput
 from factdb.workloads.program import Program, Work, lower, sizes_of
-from factdb.workloads.workload import Lowering, Workload, option_values
+from factdb.workloads.workload import Lowering, Workload, first_token_of, option_values
 
 if TYPE_CHECKING:
     from factdb.models.memory import Memory
@@ -83,11 +83,15 @@ class Price(Displayed):
         return self._timed.times
 
     @cached_property
+    def _described(self) -> Expected:
+        """`expected` without the first token's range, which may take a second price."""
+        return self._estimate.described()
+
+    @cached_property
     def expected(self) -> Expected:
         """The expected cost with its profile, range and evidence, or why there is none."""
-        described = self._estimate.described()
         low, high = known(self._wait.low_s), known(self._wait.high_s)
-        return described._replace(first_token_low_s=low, first_token_high_s=high)
+        return self._described._replace(first_token_low_s=low, first_token_high_s=high)
 
     @cached_property
     def expected_s(self) -> float | None:
@@ -119,10 +123,12 @@ class Price(Displayed):
 
     @cached_property
     def _first_token(self) -> "Price | None":
-        work = self.lowering.tokens and self.lowering.tokens.first_token
-        return (
-            price(work, self.on, profile=self._estimate.profile, like=self.like) if work else None
-        )
+        work = first_token_of(self.of)
+        if work is None:
+            return None
+        if work is self.of:
+            return self
+        return price(work, self.on, profile=self._estimate.profile, like=self.like)
 
     @cached_property
     def _wait(self) -> FirstToken:
@@ -215,7 +221,7 @@ class Price(Displayed):
             estimator = each._estimate.estimator
             read += each.facts
             read += (fact for used in (estimator.used if estimator else ()) for fact in used.facts)
-            read += (fact for fit in each.expected.fits for fact in fit.facts)
+            read += (fact for fit in each._estimate.fits for fact in fit.facts)
             read += each._estimate.sustained.facts if each._estimate.sustained else ()
         read += self._wait.fit.facts if self._wait.fit else ()
         return tuple(dict.fromkeys((*self.facts, *_with_inputs(read))))
@@ -238,11 +244,8 @@ class Price(Displayed):
             if fact.source and fact.source.kind is SourceKind.assumption and not fact.assumed
         )
         read = (text for each in self._timed.used for text in each.assumes)
-        return tuple(
-            dict.fromkeys(
-                (_IN_ORDER, *tried, *self.lowering.assumes, *read, *guessed, *self.expected.assumes)
-            )
-        )
+        said = _IN_ORDER, *tried, *self.lowering.assumes, *read, *guessed, *self._described.assumes
+        return tuple(dict.fromkeys(said))
 
     @property
     def warnings(self) -> tuple[str, ...]:
@@ -270,7 +273,7 @@ class Price(Displayed):
         unused = dict.fromkeys(dropped) or idle
         own = *uncounted(self.unknown_operators), *self.lowering.warnings, *self._too_hopeful()
         no_wait = self.expected_s is not None and served(self._estimate) and not self._wait.fit
-        return *own, *unused, *self.expected.warnings, *[NO_FIT] * bool(no_wait)
+        return *own, *unused, *self._described.warnings, *[NO_FIT] * bool(no_wait)
 
     def _too_hopeful(self) -> Iterator[str]:
         tokens = self.lowering.tokens

@@ -65,7 +65,7 @@ def priced_with(priced: Price, setting: str, value: str) -> Price:
         work = work.replace(**{setting: value})
     else:
         work = Program(_filled(stage, setting, value) for stage in priced.lowering.stages)
-    return price(work, priced.on, profile=priced.expected.profile, like=priced.like)
+    return price(work, priced.on, profile=priced._estimate.profile, like=priced.like)
 
 
 def _filled(stage: Stage, setting: str, value: str) -> Stage:
@@ -116,7 +116,7 @@ def shared_profile(prices: Sequence[Price]) -> list[str | None]:
         fitted = sum(other.fits[0].name == getattr(p.of, "workload", None) for p, other in under)
         in_range = sum(not other.warnings for _, other in under)
         measured = sum(Evidence(str(other.evidence)).is_same for _, other in under)
-        usual = sum(p.expected.profile == key[0] for p, _ in under)
+        usual = sum(p._estimate.profile == key[0] for p, _ in under)
         return sharers[key], measured, fitted, in_range, usual
 
     best = max(sorted(key for key in sharers if sharers[key] > 1), key=merit, default=None)
@@ -130,7 +130,7 @@ def _offers(priced: Price) -> dict[tuple[str, bool], Expected]:
     return {
         (profile, is_runtime(each.fits[0])): each
         for profile, each in tried.items()
-        if is_as_good(each, priced.expected)
+        if is_as_good(each, priced._described)
     }
 
 

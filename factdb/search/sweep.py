@@ -39,7 +39,7 @@ from factdb.search.sweep_settings import (
 from factdb.workloads.model_workload import ModelWorkload
 from factdb.workloads.program import Program
 from factdb.workloads.single import operand_rooms
-from factdb.workloads.workload import Workload
+from factdb.workloads.workload import Workload, first_token_of
 
 _SEARCHED = "tp", "pp", "dp", "ep"
 
@@ -170,10 +170,7 @@ class Sweeper:
             raise InputError(
                 f'no machine has a price.hourly: try --assume {name}:price.hourly="3 USD/h"'
             )
-        work = self.settings[0].work
-        if self.goals.max_ttft is not None and not (
-            isinstance(work, ModelWorkload) and work.token_counts().first_token
-        ):
+        if self.goals.max_ttft is not None and not first_token_of(self.settings[0].work):
             raise InputError(
                 "--max-ttft needs a workload with a prompt: prefill, generate or serve"
             )

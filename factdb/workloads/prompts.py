@@ -88,7 +88,10 @@ class Prefill(Prompted):
 
     def token_counts(self) -> Tokens:
         tokens, together = self.batch * self.prompt, self._forward(1).together
-        return Tokens(tokens, self.layout.chips, None, self, True, together)
+        return Tokens(tokens, self.layout.chips, includes_first=True, in_flight=together)
+
+    def _first_token(self) -> "Prefill":
+        return self
 
     def _about(self) -> tuple[str, list[str]]:
         return f"a {self.prompt}-token prefill", self._prefill_assumes()
@@ -115,12 +118,12 @@ class Requests(Prompted, Speculating):
     def _runtime(self) -> Runtime:
         return super()._runtime()._replace(output=self.output)
 
-    def _prefill(self, prompt: Amount, batch: Amount) -> Prefill:
+    def _prefill(self, batch: Amount) -> Prefill:
         shared: dict[str, Any] = {
             each.name: getattr(self, each.name) for each in Inference.options()
         }
         shared["batch"] = None
-        return Prefill(**shared, prompt=1, cached=self.cached).over(prompt=prompt, batch=batch)
+        return Prefill(**shared, prompt=1, cached=self.cached).over(prompt=self.prompt, batch=batch)
 
 
 class Generate(Requests):
@@ -140,10 +143,13 @@ class Generate(Requests):
         return larger(run.steps // self.yielded, smaller(run.steps, 1))
 
     def token_counts(self) -> Tokens:
-        first, together = self._prefill(self.prompt, self.batch), self._forward(1).together
+        tokens, together = self.batch * self.output, self._forward(1).together
         return Tokens(
-            self.batch * self.output, self.layout.chips, self.output - 1, first, True, together
+            tokens, self.layout.chips, self.output - 1, includes_first=True, in_flight=together
         )
+
+    def _first_token(self) -> Prefill:
+        return self._prefill(self.batch)
 
     def _about(self) -> tuple[str, list[str]]:
         steps = (
@@ -180,9 +186,12 @@ class Serve(Requests):
         ]
 
     def token_counts(self) -> Tokens:
-        first, together = self._prefill(self.prompt, self.dp), self._forward(1).together
-        each = self.yielded
-        return Tokens(self.batch * each, self.layout.chips, each, first, False, together)
+        each, together = self.yielded, self._forward(1).together
+        return Tokens(self.batch * each, self.layout.chips, each, in_flight=together)
+
+    def _first_token(self) -> Prefill:
+        """That of one request alone on each replica."""
+        return self._prefill(self.dp)
 
     def _about(self) -> tuple[str, list[str]]:
         prefills = (

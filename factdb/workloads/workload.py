@@ -48,14 +48,13 @@ class Tokens(NamedTuple):
     """How a workload's time turns into tokens a second.
 
     It yields so many `in_all`, and `per_user` for one sequence after its first token.
-    `first_token` is the work up to that token, which the time itself may include. `in_flight`
-    micro-batches share each pipeline stage. A training step is part of a run of `run_tokens`.
+    `includes_first` says that the time counts the wait for that token. `in_flight` micro-batches
+    share each pipeline stage. A training step is part of a run of `run_tokens`.
     """
 
     in_all: Amount
     chips: int
     per_user: Amount = None
-    first_token: Any = None
     includes_first: bool = False
     in_flight: Amount = 1
     run_tokens: float | None = None
@@ -144,6 +143,10 @@ class Workload:
         """Where the amounts make sense together."""
         return True
 
+    def _first_token(self) -> "Workload | None":
+        """The work up to the first token, if it starts from a prompt. That may be all of it."""
+        return None
+
     def stages(self, machine: Machine) -> tuple[Stage, ...]:
         """The stages alone, which is all that the three costs need."""
         raise NotImplementedError
@@ -174,6 +177,11 @@ def option_values(work: Workload) -> dict[str, Any]:
 def given_options(work: Workload) -> dict[str, Any]:
     """Those that were named when it was made, and not filled in."""
     return {name: getattr(work, name) for name in vars(work)["_given"]}
+
+
+def first_token_of(work: object) -> Workload | None:
+    """A program has none, whatever workloads are in it."""
+    return work._first_token() if isinstance(work, Workload) else None
 
 
 class CacheCredit(NamedTuple):
