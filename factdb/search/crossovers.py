@@ -127,8 +127,8 @@ def _choices(work: Workload, machine: Machine, side: Callable[..., _Pricer]) -> 
             }
             # The fits are of runtimes as they ran, so they say nothing of how well this works.
             yield choice("overlapping collectives", sides, numbers=("full",))
-    if isinstance(work, Speculating) and (drafted := vars(work)["draft_tokens"]):
-        on = f"drafting {drafted} tokens"
+    if isinstance(work, Speculating) and work.draft_tokens:
+        on = f"drafting {work.draft_tokens} tokens"
         sides = {on: side(work, axis), "no drafting": side(work, axis, draft_tokens=0)}
         # A whole generation has fewer steps already, and a single step yields more.
         gain = 1 - _TIE if work.workload == "generate" else work.yielded

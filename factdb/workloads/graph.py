@@ -8,15 +8,15 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from factdb.facts.arithmetic import smaller
-from factdb.facts.units import parse_flag
 from factdb.facts.vocabulary import Fidelity, Precision, Status
 from factdb.graphs.source import GraphSource, onnx_source, parse_dims, torch_source
 from factdb.machine.machine import Machine
 from factdb.machine.resources import capacity_of
 from factdb.ops.boundary import BoundaryOp
 from factdb.ops.stage import Extra, Node, Stage, in_cache, with_least_work
+from factdb.workloads.common_options import cold_option, fidelity_option
 from factdb.workloads.single import Room
-from factdb.workloads.workload import Lowering, Workload, cache_credit, option
+from factdb.workloads.workload import Lowering, Workload, cache_credit, credit_working, option
 
 if TYPE_CHECKING:
     from factdb.graphs.tally import Tally
@@ -47,10 +47,8 @@ class GraphWorkload(Workload):
     dtype: Precision | None = option(
         Precision.parse, "TYPE", "Price every float as this type. Default: as it is.", None
     )
-    fidelity: Fidelity | None = option(
-        Fidelity.parse, "LEVEL", f"One of {', '.join(Fidelity)}. Default: one pass.", None
-    )
-    cold: bool = option(parse_flag, None, "Take nothing to be in cache at the start.", False)
+    fidelity: Fidelity | None = fidelity_option()
+    cold: bool = cold_option()
 
     def _settle(self) -> None:
         self.graph.tally(self.dim)
@@ -128,8 +126,7 @@ class GraphWorkload(Workload):
         sizes = " + ".join(
             f"{name} {size:,.0f} B" for name, size in self._boundary._asdict().items()
         )
-        credit = f" - cache.capacity {stage.cached:,.0f} B" if stage.cached else ""
-        yield f"dram = {sizes}{credit} = {stage.dram_per_chip:,.0f} B"
+        yield f"dram = {sizes}{credit_working(stage)} = {stage.dram_per_chip:,.0f} B"
 
 
 def _vector_type(own: Precision, asked: Precision | None) -> Precision:

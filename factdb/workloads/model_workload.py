@@ -20,6 +20,7 @@ from factdb.models.model import Model, ModelSize, Quantisation, assumed_of_block
 from factdb.models.room import EngineRoom
 from factdb.models.weights import Types, choose_types, stored_text
 from factdb.ops.runtime import Runtime
+from factdb.workloads.common_options import cold_option, fidelity_option
 from factdb.workloads.forward import Deployment, KvShard
 from factdb.workloads.workload import Lowering, Tokens, Workload, cache_credit, option
 
@@ -72,10 +73,8 @@ class ModelWorkload(Workload):
     kv_dtype: Precision | str | None = option(
         Precision.parse, "TYPE", "Type of the KV cache. Default: --dtype, or bf16.", None
     )
-    fidelity: Fidelity | str | None = option(
-        Fidelity.parse, "LEVEL", f"One of {', '.join(Fidelity)}. Default: one pass.", None
-    )
-    cold: bool = option(parse_flag, None, "Take nothing to be in cache at the start.", False)
+    fidelity: Fidelity | str | None = fidelity_option()
+    cold: bool = cold_option()
     overlap: bool = option(parse_flag, None, "Run each all-reduce beside its stage's work.", False)
 
     def _settle(self) -> None:

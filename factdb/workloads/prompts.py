@@ -10,10 +10,7 @@ from factdb.facts.units import parse_length
 from factdb.models.model import Model
 from factdb.ops.runtime import Runtime
 from factdb.ops.stage import Stage
-from factdb.workloads.forward import (
-    Deployment,
-    Forward,
-)
+from factdb.workloads.forward import Deployment, Forward
 from factdb.workloads.inference import Inference, adding, timed_operations
 from factdb.workloads.model_workload import cp_option, memory_fraction_option
 from factdb.workloads.speculation import (
@@ -36,34 +33,34 @@ def _cached_option() -> Any:
     return option(partial(parse_length, least=0), "T", about, 0)
 
 
-@dataclass(frozen=True, init=False, repr=False, eq=False)
 class Prompted(Inference):
-    """Inference whose subclasses have the options `prompt` and `cached`."""
+    """A subclass makes the two options, each in its released place."""
+
+    prompt: Amount
+    cached: int
 
     why_impossible = "the batch does not go with the replicas, or more is cached than the prompt"
 
     def _settle(self) -> None:
         super()._settle()
-        prompt, cached = vars(self)["prompt"], vars(self)["cached"]
         # A sweep checks its other options at a prompt of 1, and leaves this to `possible`.
-        if cached > prompt > 1:
-            raise InputError(f"--cached {cached} is more than --prompt {prompt}")
+        if self.cached > self.prompt > 1:
+            raise InputError(f"--cached {self.cached} is more than --prompt {self.prompt}")
 
     def possible(self) -> Amount:
-        prompt, cached = vars(self)["prompt"], vars(self)["cached"]
-        return where(prompt >= cached, super().possible(), False) if cached else super().possible()
+        possible = super().possible()
+        return where(self.prompt >= self.cached, possible, False) if self.cached else possible
 
     def _uncached(self) -> tuple[Amount, Amount]:
         """The tokens of a prompt that are computed, and those before them."""
-        prompt, cached = vars(self)["prompt"], vars(self)["cached"]
-        start = smaller(cached, prompt - 1) if cached else 0
-        return prompt - start, start
+        start = smaller(self.cached, self.prompt - 1) if self.cached else 0
+        return self.prompt - start, start
 
     def _untimed(self) -> list[str]:
-        return [*super()._untimed(), *["cached prefix"] * bool(vars(self)["cached"])]
+        return [*super()._untimed(), *["cached prefix"] * bool(self.cached)]
 
     def _prefill_assumes(self) -> list[str]:
-        return [_PREFILL, *[_CACHED] * bool(vars(self)["cached"])]
+        return [_PREFILL, *[_CACHED] * bool(self.cached)]
 
 
 @dataclass(frozen=True, init=False)

@@ -12,16 +12,23 @@ from factdb.machine.links import Collective, CollectiveKind
 from factdb.machine.machine import Machine
 from factdb.machine.resources import capacity_of
 from factdb.ops.matmul import MatmulOp
-from factdb.ops.placement import (
-    NOCS,
-    Operands,
-    Shard,
-    SiteLoad,
-    parse_grid,
-    parse_resident,
-)
+from factdb.ops.placement import NOCS, Operands, Shard, SiteLoad, parse_grid, parse_resident
 from factdb.ops.stage import Stage, with_least_work
-from factdb.workloads.workload import Lowering, Workload, cache_credit, option, option_values
+from factdb.workloads.common_options import (
+    cold_option,
+    dtype_option,
+    fidelity_option,
+    other_dtype_option,
+    sites_option,
+)
+from factdb.workloads.workload import (
+    Lowering,
+    Workload,
+    cache_credit,
+    credit_working,
+    option,
+    option_values,
+)
 
 _TWO_NOCS = (
     "Each site has two NoCs, as a Tensix core does, and spreads its traffic evenly over them; "
@@ -40,24 +47,16 @@ class Matmul(Workload):
     m: int = option(parse_count, "M", "Rows of A and C.")
     n: int = option(parse_count, "N", "Columns of B and C.")
     k: int = option(parse_count, "K", "Columns of A and rows of B.")
-    dtype: Precision | str = option(
-        Precision.parse, "TYPE", "Type of A and of the arithmetic. Default: bf16.", Precision.bf16
-    )
-    weight_dtype: Precision | str | None = option(
-        Precision.parse, "TYPE", "Type of B. Default: --dtype.", None
-    )
-    out_dtype: Precision | str | None = option(
-        Precision.parse, "TYPE", "Type of C. Default: --dtype.", None
-    )
-    fidelity: Fidelity | str | None = option(
-        Fidelity.parse, "LEVEL", f"One of {', '.join(Fidelity)}. Default: one pass.", None
-    )
+    dtype: Precision | str = dtype_option("A and of the arithmetic")
+    weight_dtype: Precision | str | None = other_dtype_option("B")
+    out_dtype: Precision | str | None = other_dtype_option("C")
+    fidelity: Fidelity | str | None = fidelity_option()
     accumulate: Precision | str | None = option(
         Precision.parse, "TYPE", "Type of the accumulator. Default: the fastest.", None
     )
-    sites: int | None = option(parse_count, "N", "Sites to use. Default: all of them.", None)
+    sites: int | None = sites_option()
     resident: str | None = option(parse_resident, "a,b,c", "Operands that never touch DRAM.", None)
-    cold: bool = option(parse_flag, None, "Take nothing to be in cache at the start.", False)
+    cold: bool = cold_option()
     grid: str | None = option(
         parse_grid, "XxY", "Price a plan on X columns and Y rows of sites, such as 8x8.", None
     )
@@ -137,10 +136,9 @@ def _working(matmul: MatmulOp, stage: Stage, load: SiteLoad | None) -> tuple[str
     shape, batch = matmul.shape, matmul.batch
     moved = "b" if matmul.fused else [x for x in "abc" if x not in shape.resident]
     sizes = [f"{x.upper()} {batch * shape.size(x):,.0f} B" for x in moved]
-    credit = f" - cache.capacity {stage.cached:,.0f} B" if stage.cached else ""
     lines = [
         f"ops = 2 x {'batch x ' * (batch > 1)}m x n x k = {stage.compute[0].ops:,.0f}",
-        f"dram = {' + '.join(sizes) or 'nothing'}{credit} = {stage.dram:,.0f} B",
+        f"dram = {' + '.join(sizes) or 'nothing'}{credit_working(stage)} = {stage.dram:,.0f} B",
     ]
     if load:
         lines.append(load.working())

@@ -1,7 +1,6 @@
 """Speculative decoding: a step verifies some drafted tokens, and yields more than one."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import Any
 
 from factdb.facts.arithmetic import Amount
@@ -41,34 +40,31 @@ def draft_option() -> Any:
     return option(_parse_draft, "MODEL", "The model that drafts. Default: drafting is free.", None)
 
 
-@dataclass(frozen=True, init=False, repr=False, eq=False)
 class Speculating(Inference):
     """A subclass makes the three options, after its own, so released ones keep their places."""
 
+    draft_tokens: int
+    acceptance: float | None
+    draft: Model | None
+
     def _settle(self) -> None:
         super()._settle()
-        if self._drafted and self._acceptance is None:
+        if self.draft_tokens and self.acceptance is None:
             raise InputError("--draft-tokens needs --acceptance, such as 0.8")
         if self._draft:
             # A layout that the draft cannot take is refused now.
             self._drafter()
 
     @property
-    def _drafted(self) -> int:
-        return int(vars(self)["draft_tokens"])
-
-    @property
-    def _acceptance(self) -> Any:
-        return vars(self)["acceptance"]
-
-    @property
-    def _draft(self) -> Any:
-        return vars(self)["draft"] if self._drafted else None
+    def _draft(self) -> Model | None:
+        """A draft model is idle while no tokens are drafted."""
+        return self.draft if self.draft_tokens else None
 
     @property
     def yielded(self) -> float:
         """The mean tokens of a step: its own, and each drafted one before the first wrong one."""
-        return float(sum(self._acceptance**n for n in range(1, self._drafted + 1)) + 1)
+        kept = self.acceptance or 0.0
+        return sum(kept**n for n in range(1, self.draft_tokens + 1)) + 1.0
 
     def _drafter(self) -> "_Drafter":
         """It shares the chips of a pipeline's last stage, and has all its experts on each."""
@@ -81,7 +77,7 @@ class Speculating(Inference):
             raise InputError(f"--draft: {error}") from None
 
     def _step(self, start: Amount, steps: Amount) -> Forward:
-        return self._forward(1 + self._drafted, start, steps)
+        return self._forward(1 + self.draft_tokens, start, steps)
 
     def _helpers(self, run: Forward, machine: Machine) -> Iterator[Stage]:
         """A draft's prefill is left out, as it may share the model's own states."""
@@ -89,7 +85,7 @@ class Speculating(Inference):
             own = run._replace(pooled=run.sequences, tokens=1, together=1)
             for stage in self._drafter().pass_stages(own, machine):
                 yield stage._replace(
-                    name=f"draft {stage.name}", repeat=stage.repeat * self._drafted
+                    name=f"draft {stage.name}", repeat=stage.repeat * self.draft_tokens
                 )
 
     def _holdings(self, machine: Machine) -> Iterator[tuple[float, Amount]]:
@@ -101,27 +97,27 @@ class Speculating(Inference):
         yield weights, each
 
     def _untimed(self) -> list[str]:
-        return [*super()._untimed(), *["speculative decoding"] * bool(self._drafted)]
+        return [*super()._untimed(), *["speculative decoding"] * bool(self.draft_tokens)]
 
     def _speculation_assumes(self) -> list[str]:
-        if not self._drafted:
-            is_idle = vars(self)["draft"] or self._acceptance is not None
+        if not self.draft_tokens:
+            is_idle = self.draft or self.acceptance is not None
             return ["Nothing is drafted, as --draft-tokens is 0."] * bool(is_idle)
         drafting = f"and {self._draft.name} drafts them" if self._draft else "which cost nothing"
         return [
-            f"A step verifies {self._drafted} drafted tokens, {drafting}. It yields "
-            f"{self.yielded:.3g} tokens, at an acceptance of {self._acceptance:g}."
+            f"A step verifies {self.draft_tokens} drafted tokens, {drafting}. It yields "
+            f"{self.yielded:.3g} tokens, at an acceptance of {self.acceptance:g}."
         ]
 
     def to_dict(self) -> dict[str, Any]:
-        draft = vars(self)["draft"]
-        return super().to_dict() | {"draft": draft and draft.name}
+        return super().to_dict() | {"draft": self.draft and self.draft.name}
 
 
-@dataclass(frozen=True, init=False, repr=False, eq=False)
 class _Drafter(Inference):
     workload = "draft"
+    # It has no option for its length, and is given that of the work that it helps.
+    longest: Amount
 
     @property
     def length(self) -> Amount:
-        return vars(self)["longest"]
+        return self.longest

@@ -203,3 +203,8 @@ def cache_credit(machine: Machine, cold: bool) -> CacheCredit:
     elif fact.value:
         assumes = (f"Up to {fact.text()} of operands may be in cache already; --cold forbids it.",)
     return CacheCredit(fact.value or 0.0, assumes, ("cache.capacity",))
+
+
+def credit_working(stage: Stage) -> str:
+    """The credit's part in the sum of a stage's DRAM traffic."""
+    return f" - cache.capacity {stage.cached:,.0f} B" if stage.cached else ""

@@ -8,14 +8,14 @@ from factdb.facts.errors import InputError
 from factdb.facts.units import parse_count, parse_flag
 from factdb.facts.vocabulary import Fidelity, Precision
 from factdb.ops.attention import AttentionOp
-from factdb.workloads.kernels.kernel import (
-    Kernel,
+from factdb.workloads.common_options import (
     cold_option,
     dtype_option,
     fidelity_option,
     other_dtype_option,
     sites_option,
 )
+from factdb.workloads.kernels.kernel import Kernel
 from factdb.workloads.workload import option
 
 

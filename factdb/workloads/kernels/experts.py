@@ -7,14 +7,14 @@ from factdb.facts.errors import InputError, quoted
 from factdb.facts.units import parse_count
 from factdb.facts.vocabulary import Fidelity, Precision
 from factdb.ops.experts import ExpertsOp
-from factdb.workloads.kernels.kernel import (
-    Kernel,
+from factdb.workloads.common_options import (
     cold_option,
     dtype_option,
     fidelity_option,
     other_dtype_option,
     sites_option,
 )
+from factdb.workloads.kernels.kernel import Kernel
 from factdb.workloads.workload import option
 
 

@@ -11,7 +11,7 @@ from factdb.machine.machine import Machine
 from factdb.ops.placement import NOCS
 from factdb.ops.sites import check_sites
 from factdb.ops.stage import Stage
-from factdb.workloads.kernels.kernel import cold_option, sites_option
+from factdb.workloads.common_options import cold_option, sites_option
 from factdb.workloads.workload import Lowering, Workload, cache_credit, option
 
 

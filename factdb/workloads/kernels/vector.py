@@ -7,14 +7,13 @@ from typing import Any
 from factdb.facts.units import parse_amount, parse_count
 from factdb.facts.vocabulary import Precision
 from factdb.ops.vector import ElementwiseOp, NormKind, NormOp, ReduceOp, Side, SoftmaxOp
-from factdb.workloads.kernels.kernel import (
-    Kernel,
+from factdb.workloads.common_options import (
     cold_option,
     dtype_option,
-    fused_option,
     other_dtype_option,
     sites_option,
 )
+from factdb.workloads.kernels.kernel import Kernel, fused_option
 from factdb.workloads.workload import option, option_values
 
 _number = partial(parse_amount, unit="")
