@@ -64,6 +64,21 @@ def in_a_call(total: Callable[[Amount], Amount], call: Any, drafted: int) -> Amo
     return sum(total(start + call.steps) - total(start) for start in starts) / larger(call.steps, 1)
 
 
+def queries_in(call: Any) -> Amount:
+    """Of one sequence: the tokens that a prefill computes, or a step's own and its drafted ones."""
+    return call.context - call.cached if call.steps is None else 1 + call.drafted
+
+
+def attending_ops(call: Any, pairs: Amount) -> Amount:
+    """Each head scores a key and weighs a value, for each of a sequence's query-key `pairs`."""
+    return call.batch * pairs * (2 * call.heads * (call.head_dim + call.value_dim))
+
+
+def fastest_type(call: Any, machine: Machine) -> Precision:
+    """Real kernels over an fp8 cache do their arithmetic in fp8, and beat the bf16 roof."""
+    return machine.remember(faster_type, call.dtype, call.kv_dtype or call.dtype, call.fidelity)
+
+
 def check_the_call(call: Any) -> None:
     if call.cached >= call.context:
         raise InputError(f"cached leaves none of the context of {call.context} to compute")
@@ -186,10 +201,7 @@ class AttentionOp(AttentionShape, Operation):
             raise InputError(f"{self.queries} queries are more than the context of {self.context}")
 
     def least(self, machine: Machine) -> Amounts:
-        # Real kernels over an fp8 cache do their arithmetic in fp8, and beat the bf16 roof.
-        cache = self.kv_dtype or self.dtype
-        dtype = machine.remember(faster_type, self.dtype, cache, self.fidelity)
-        return self._amounts(machine, dtype, 1)
+        return self._amounts(machine, fastest_type(self, machine), 1)
 
     def likely(self, estimator: Estimator) -> list[Cost]:
         machine = estimator.machine
@@ -226,9 +238,7 @@ class AttentionOp(AttentionShape, Operation):
 
     @property
     def _queries(self) -> Amount:
-        if self.steps is not None:
-            return 1 + self.drafted
-        return self.context - self.cached if self.queries is None else self.queries
+        return queries_in(self) if self.queries is None else self.queries
 
     @property
     def _reach(self) -> Reach:
@@ -260,7 +270,7 @@ class AttentionOp(AttentionShape, Operation):
 
     def _amounts(self, machine: Machine, dtype: Precision, copies: Amount) -> Amounts:
         pairs, moved = self._pairs_and_tokens()
-        ops = self.batch * pairs * (2 * self.heads * (self.head_dim + self.value_dim))
+        ops = attending_ops(self, pairs)
         size = self.kv_elements * copies * (self.kv_dtype or self.dtype).bytes
         compute = on_sites(Compute(dtype, ops, Engine.Matrix, self.fidelity), self.sites, machine)
         return Amounts({Resource.Dram: self.batch * moved * size}, [compute])

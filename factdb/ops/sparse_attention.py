@@ -9,7 +9,16 @@ from factdb.facts.vocabulary import Engine, Precision, Resource
 from factdb.machine.machine import Machine
 from factdb.machine.resources import Amounts
 from factdb.machine.roofs import Compute, faster_type
-from factdb.ops.attention import AttentionOp, Reach, check_the_call, in_a_call, mixing_cost
+from factdb.ops.attention import (
+    AttentionOp,
+    Reach,
+    attending_ops,
+    check_the_call,
+    fastest_type,
+    in_a_call,
+    mixing_cost,
+    queries_in,
+)
 from factdb.ops.matmul import Level
 from factdb.ops.operation import Cost, Estimator, Operation
 
@@ -51,6 +60,7 @@ class SparseShape(NamedTuple):
 
 class SparseAttentionOp(SparseShape, Operation):
     op = "sparse_attention"
+    is_as_timed = False
 
     def check(self) -> None:
         check_the_call(self)
@@ -60,20 +70,18 @@ class SparseAttentionOp(SparseShape, Operation):
     def least(self, machine: Machine) -> Amounts:
         """A decode step reads what it attends to, and a prefill writes every new entry. Drafted
         tokens may select the same entries as the first."""
-        cache, pairs = self.kv_dtype or self.dtype, self._pairs
         if self.steps is None:
             made = self.context // self.stride - self.cached // self.stride
             moved = made + smaller(self.context, self.window or 0)
         else:
             moved = in_a_call(self._pairs_up_to, self, 0)
-        ops = self.batch * pairs * (2 * self.heads * (self.head_dim + self.value_dim))
-        dtype = machine.remember(faster_type, self.dtype, cache, self.fidelity)
-        size = self.batch * moved * (self.kv_elements * cache.bytes)
+        dtype, ops = fastest_type(self, machine), attending_ops(self, self._pairs)
+        size = self.batch * moved * (self.kv_elements * (self.kv_dtype or self.dtype).bytes)
         return Amounts({Resource.Dram: size}, [Compute(dtype, ops, Engine.Matrix, self.fidelity)])
 
     def likely(self, estimator: Estimator) -> list[Cost]:
         """As dense attention, over as many entries as the mean query attends to."""
-        queries = self.context - self.cached if self.steps is None else 1 + self.drafted
+        queries = queries_in(self)
         half = (self.usual_width or self.head_dim + self.value_dim) / 2
         # Each query of a step gathers its own entries, as one more sequence would.
         batch, rows = (self.batch, queries) if self.steps is None else (self.batch * queries, 1)
@@ -81,10 +89,6 @@ class SparseAttentionOp(SparseShape, Operation):
         dense = AttentionOp(*shape, self.kv_elements, None, self.copies, queries=rows)
         types = {key: getattr(self, key) for key in ("dtype", "kv_dtype", "fidelity")}
         return dense._replace(causal=False, **types).likely(estimator)
-
-    @property
-    def is_as_timed(self) -> bool:
-        return False
 
     @property
     def _pairs(self) -> Amount:
@@ -128,6 +132,7 @@ class IndexerShape(NamedTuple):
 
 class IndexerOp(IndexerShape, Operation):
     op = "indexer"
+    is_as_timed = False
 
     def check(self) -> None:
         check_the_call(self)
@@ -143,10 +148,6 @@ class IndexerOp(IndexerShape, Operation):
         usual = keys if keys.bytes >= 1 else Precision.fp8
         amounts = self._amounts(estimator.machine, usual, 0, self.copies)
         return [mixing_cost(amounts, self.dtype, estimator)]
-
-    @property
-    def is_as_timed(self) -> bool:
-        return False
 
     def _amounts(
         self, machine: Machine, keys: Precision, unscored: Amount, copies: Amount

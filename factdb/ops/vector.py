@@ -26,20 +26,29 @@ class VectorWork(NamedTuple):
     weights: Amount
     dtype: Precision
     sites: int | None
+    fused: bool
 
-    def amounts(self, machine: Machine, fused: bool) -> Amounts:
+
+class OnVectorEngine:
+    """What the kinds here share. Each has only to count its `_work`."""
+
+    @property
+    def _work(self) -> VectorWork:
+        raise NotImplementedError
+
+    def least(self, machine: Machine) -> Amounts:
+        ops, activations, weights, dtype, sites, fused = self._work
         # An engine that lacks a narrow type widens it.
-        is_widened = (
-            machine.remember(lacks_type, Engine.Vector, self.dtype) and self.dtype.bytes < 4
-        )
-        compute = Compute(Precision.fp32 if is_widened else self.dtype, self.ops, Engine.Vector)
-        moved = self.weights if fused else self.weights + self.activations
-        return Amounts({Resource.Dram: moved}, [on_sites(compute, self.sites, machine)])
+        is_widened = machine.remember(lacks_type, Engine.Vector, dtype) and dtype.bytes < 4
+        compute = Compute(Precision.fp32 if is_widened else dtype, ops, Engine.Vector)
+        moved = weights if fused else weights + activations
+        return Amounts({Resource.Dram: moved}, [on_sites(compute, sites, machine)])
 
-    def likely(self, estimator: Estimator, fused: bool) -> list[MatmulCost]:
+    def likely(self, estimator: Estimator) -> list[MatmulCost]:
         """A fused one is part of its neighbour's kernel."""
-        amounts = self.amounts(estimator.machine, fused)
-        return [plain_cost(amounts, self.dtype, estimator)._replace(launches=int(not fused))]
+        work = self._work
+        cost = plain_cost(self.least(estimator.machine), work.dtype, estimator)
+        return [cost._replace(launches=int(not work.fused))]
 
 
 class Side(Word):
@@ -64,21 +73,15 @@ class ElementwiseShape(NamedTuple):
     resident: Annotated[Side | None, word(Side)] = None
 
 
-class ElementwiseOp(ElementwiseShape, Operation):
+class ElementwiseOp(ElementwiseShape, OnVectorEngine, Operation):
     op = "elementwise"
 
     @property
     def _work(self) -> VectorWork:
         read = self.inputs * self.dtype.bytes * (self.resident is not Side.input)
         each = read + (self.out_dtype or self.dtype).bytes * (self.resident is not Side.output)
-        ops = self.elements * (1.0 * self.ops)
-        return VectorWork(ops, self.elements * each, 0.0, self.math_dtype or self.dtype, self.sites)
-
-    def least(self, machine: Machine) -> Amounts:
-        return self._work.amounts(machine, self.fused)
-
-    def likely(self, estimator: Estimator) -> list[MatmulCost]:
-        return self._work.likely(estimator, self.fused)
+        ops, dtype = self.elements * (1.0 * self.ops), self.math_dtype or self.dtype
+        return VectorWork(ops, self.elements * each, 0.0, dtype, self.sites, self.fused)
 
 
 class RowsShape(NamedTuple):
@@ -96,33 +99,25 @@ class RowsShape(NamedTuple):
 def _along_rows(shape: "RowsShape | NormShape", ops: Amount, outputs: Amount) -> VectorWork:
     """`ops` and `outputs` are those of one row."""
     each = shape.length * shape.dtype.bytes + outputs * (shape.out_dtype or shape.dtype).bytes
-    dtype = shape.math_dtype or shape.dtype
-    return VectorWork(shape.rows * (1.0 * ops), shape.rows * each, 0.0, dtype, shape.sites)
+    total, dtype = shape.rows * (1.0 * ops), shape.math_dtype or shape.dtype
+    return VectorWork(total, shape.rows * each, 0.0, dtype, shape.sites, shape.fused)
 
 
-class ReduceOp(RowsShape, Operation):
+class ReduceOp(RowsShape, OnVectorEngine, Operation):
     op = "reduce"
 
-    def least(self, machine: Machine) -> Amounts:
-        return _along_rows(self, self.length - 1, 1).amounts(machine, self.fused)
-
-    def likely(self, estimator: Estimator) -> list[MatmulCost]:
-        return _along_rows(self, self.length - 1, 1).likely(estimator, self.fused)
+    @property
+    def _work(self) -> VectorWork:
+        return _along_rows(self, self.length - 1, 1)
 
 
-class SoftmaxOp(RowsShape, Operation):
+class SoftmaxOp(RowsShape, OnVectorEngine, Operation):
     op = "softmax"
 
     @property
     def _work(self) -> VectorWork:
         """An exponential, a sum and a scaling. Taking off the greatest first is optional."""
         return _along_rows(self, 3 * self.length, self.length)
-
-    def least(self, machine: Machine) -> Amounts:
-        return self._work.amounts(machine, self.fused)
-
-    def likely(self, estimator: Estimator) -> list[MatmulCost]:
-        return self._work.likely(estimator, self.fused)
 
 
 class NormKind(Word):
@@ -143,7 +138,7 @@ class NormShape(NamedTuple):
     math_dtype: Type = None
 
 
-class NormOp(NormShape, Operation):
+class NormOp(NormShape, OnVectorEngine, Operation):
     op = "norm"
 
     @property
@@ -151,9 +146,3 @@ class NormOp(NormShape, Operation):
         """A square, its sum and two scalings. A layer norm also finds the mean and takes it off."""
         ops = self.length * (6 if self.kind is NormKind.layer else 4)
         return _along_rows(self, ops, self.length)._replace(weights=self.length * self.dtype.bytes)
-
-    def least(self, machine: Machine) -> Amounts:
-        return self._work.amounts(machine, self.fused)
-
-    def likely(self, estimator: Estimator) -> list[MatmulCost]:
-        return self._work.likely(estimator, self.fused)
