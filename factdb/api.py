@@ -199,7 +199,7 @@ class Store:
         work: Workload | Program | None = None,
     ) -> Diff:
         """What changed between two revisions; with `work` and `machine`, how its price moved."""
-        from factdb.review.log import diff
+        from factdb.review.diff import diff
 
         with self._snapshot(before) as old, self._snapshot(after) as new:
             return diff(old, new, machine, work)

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from factdb.curation.change import Change
+from factdb.facts.claim import Claim
 from factdb.facts.fact import Fact
 from factdb.facts.vocabulary import Verdict
 from factdb.machine.assembly import assemble
@@ -58,12 +59,13 @@ def _overridden(diffs: Iterable[MachineDiff]) -> Iterator[FactChange]:
 
 
 def _was_chosen(fact: Fact[Any], diff: MachineDiff) -> bool:
-    return fact.machine == diff.machine and _by_user(fact, Verdict.preferred)
+    return fact.machine == diff.machine and by_user(fact, Verdict.preferred)
 
 
 def _is_no_longer_rejected(change: FactChange) -> bool:
-    return _by_user(change.before, Verdict.rejected) and not change.after.decided(Verdict.rejected)
+    return by_user(change.before, Verdict.rejected) and not change.after.decided(Verdict.rejected)
 
 
-def _by_user(fact: Fact[Any], verdict: Verdict) -> bool:
-    return bool(fact.decision and fact.decided(verdict) and fact.decision.weight[0])
+def by_user(said: Claim | Fact[Any], verdict: Verdict) -> bool:
+    """Whether a user gave that verdict, and not the catalogue."""
+    return said.decision is not None and said.decision.is_by_user and said.decided(verdict)

@@ -8,6 +8,7 @@ from math import isclose
 from typing import Any
 
 from factdb.curation.applying import listed
+from factdb.curation.consequences import by_user
 from factdb.facts.claim import Claim
 from factdb.facts.fact import Fact
 from factdb.facts.vocabulary import Verdict
@@ -36,8 +37,7 @@ def rejection_warnings(draft: Draft) -> Iterator[str]:
 
 
 def _is_ruled_out(said: Claim | Fact[Any]) -> bool:
-    """By a user: the catalogue's own decisions have no weight."""
-    return bool(said.decision and said.decision.weight[0]) and said.decided(Verdict.rejected)
+    return by_user(said, Verdict.rejected)
 
 
 def _chosen_again(draft: Draft, machine: int) -> Iterator[str]:

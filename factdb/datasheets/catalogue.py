@@ -6,11 +6,14 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from factdb.facts.claim import Datasheet
-from factdb.facts.errors import StoreError
+from factdb.facts.errors import InputError, StoreError
 from factdb.files.bundled import bundled
 
 if TYPE_CHECKING:
+    from factdb.facts.tradeoff import ConcurrencyTradeoff
     from factdb.files.reading import File
+
+_DAMAGED = "the bundled catalogue is damaged; reinstall factdb"
 
 
 def bundled_edition() -> int:
@@ -39,7 +42,7 @@ def _read(files: Iterable[File]) -> list[Datasheet]:
 
     sheets, problems, _ = read_datasheets(files, "utf-8")
     if problems:
-        raise StoreError("the bundled catalogue is damaged; reinstall factdb", *problems)
+        raise StoreError(_DAMAGED, *problems)
     return sheets
 
 
@@ -51,3 +54,12 @@ def bundled_sheets() -> list[Datasheet]:
     fitted = {sheet.machine: sheet.claims for sheet in sheets if sheet.origin}
     described = (sheet for sheet in sheets if not sheet.origin)
     return [each._replace(claims=each.claims + fitted.get(each.machine, ())) for each in described]
+
+
+def bundled_tradeoffs() -> tuple[ConcurrencyTradeoff, ...]:
+    from factdb.datasheets.reading import read_tradeoffs
+
+    try:
+        return read_tradeoffs(bundled("seeds", "tradeoffs.toml"))
+    except InputError as error:
+        raise StoreError(_DAMAGED, *error.problems) from None

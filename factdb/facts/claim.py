@@ -31,6 +31,11 @@ class Reading(NamedTuple):
     basis: Basis | None = None
     profile: str | None = None
 
+    @property
+    def label(self) -> str | None:
+        """The accumulator or the profile that the figure holds for, if not for all."""
+        return self.accumulate or self.profile
+
     def stated(self) -> dict[str, Any]:
         """The keys that differ from their defaults, as plain values."""
         return {
@@ -46,6 +51,10 @@ class Decision(NamedTuple):
     verdict: Verdict
     reason: str
     weight: tuple[int, int] = (0, 0)
+
+    @property
+    def is_by_user(self) -> bool:
+        return bool(self.weight[0])
 
 
 class Claim(NamedTuple):

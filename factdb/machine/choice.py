@@ -28,7 +28,7 @@ class Candidate(NamedTuple):
 
     @property
     def label(self) -> str | None:
-        return self.fact.reading.accumulate or self.fact.reading.profile
+        return self.fact.reading.label
 
 
 class Choice(NamedTuple):

@@ -148,8 +148,8 @@ def _fit(machine: Machine, claimed: Sequence[tuple[FitTerm, Fact[Any]]]) -> Fit:
 
 def _standing(machine: Machine, fact: Fact[Any]) -> tuple[Any, ...]:
     """A machine's own fits come first, and a user's before the catalogue's, which has no order."""
-    weight = fact.decision.weight if fact.decision else (0, 0)
-    return -machine.depth(fact), weight if weight[0] else (0, 0)
+    decision = fact.decision
+    return -machine.depth(fact), decision.weight if decision and decision.is_by_user else (0, 0)
 
 
 def _moved(machine: Machine, record: FitRecord) -> str | None:

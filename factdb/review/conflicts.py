@@ -93,8 +93,7 @@ def disputes(machine: Machine) -> Iterator[Dispute]:
 
 
 def _counterpart(machine: Machine, rival: Fact[Any]) -> Fact[Any]:
-    label = rival.reading.accumulate or rival.reading.profile
-    return machine.variants.get(rival.term, {}).get(label) or machine.fact(rival.term)
+    return machine.variants.get(rival.term, {}).get(rival.reading.label) or machine.fact(rival.term)
 
 
 def ratio(one: Fact[Any], other: Fact[Any]) -> float | None:

@@ -6,13 +6,15 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from factdb.facts.claim import Claim, Datasheet
-from factdb.facts.errors import UnsupportedError
+from factdb.facts.errors import InputError, NotFoundError, UnsupportedError
 from factdb.facts.fact import Fact
 from factdb.facts.json_form import json_fields, json_object
 from factdb.facts.terms import lookup_term, term_order
 from factdb.machine.assembly import assemble, read_claim
 from factdb.machine.machine import Machine, missing_fact
 from factdb.pricing.price import Price, price
+from factdb.store.history import machines_written
+from factdb.store.lookup import find_past_or_present
 from factdb.store.snapshot import Snapshot
 from factdb.workloads.program import Program
 from factdb.workloads.workload import Workload
@@ -144,7 +146,7 @@ def fact_changes(before: Machine | None, after: Machine | None) -> Iterator[Fact
             else (missing_fact(term),)
             for each in machines
         ]
-        old, new = ({f.reading.accumulate or f.reading.profile: f for f in side} for side in sides)
+        old, new = ({f.reading.label: f for f in side} for side in sides)
         pairs = [(sides[0][0], sides[1][0])]
         pairs += [
             (old.get(label) or missing_fact(term), new.get(label) or missing_fact(term))
@@ -250,3 +252,28 @@ def machine_diffs(
     diffs = (MachineDiff(lineage(before, each), lineage(after, each)) for each in machines)
     present = (diff for diff in diffs if diff.before or diff.after)
     return tuple(sorted(present, key=lambda diff: diff.machine))
+
+
+def diff(
+    before: Snapshot, after: Snapshot, name: str | None, work: Workload | Program | None
+) -> Diff:
+    early, late = sorted((before, after), key=lambda snapshot: snapshot.revision)
+    if name is None:
+        if work is not None:
+            raise InputError("a workload needs a machine: give --on")
+        written = machines_written(late, early.revision).values()
+        touched = {machine for machines in written for machine in machines}
+        heirs = {m for m in late.machines().values() if not touched.isdisjoint(late.ancestry(m))}
+        machines = touched | heirs
+    else:
+        machines = {find_past_or_present(late, name)}
+    diffs = machine_diffs(before, after, machines)
+    move = None
+    if work is not None:
+        if not (diffs and diffs[0].before and diffs[0].after):
+            raise NotFoundError(f"{name} is not in the store at both revisions")
+        old = assemble(diffs[0].before, before.revision)
+        move = price_move(work, old, assemble(diffs[0].after, after.revision))
+    return Diff(
+        before.revision, after.revision, tuple(each for each in diffs if not each.is_empty), move
+    )

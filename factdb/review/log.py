@@ -1,21 +1,19 @@
-"""Reading history: the log, and the difference between two revisions."""
+"""The log: who changed the store, a machine or a term, when and why."""
 
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from factdb.facts.errors import InputError, NotFoundError
+from factdb.facts.errors import InputError
 from factdb.facts.grouping import grouped
 from factdb.facts.json_form import json_fields
 from factdb.facts.terms import find_term
-from factdb.machine.assembly import assemble, terms_behind
-from factdb.review.diff import Diff, MachineDiff, machine_diffs, price_move
+from factdb.machine.assembly import terms_behind
+from factdb.review.diff import MachineDiff
 from factdb.store.history import machines_written, revisions, tags
-from factdb.store.lookup import ever_called, find_machine, find_source
+from factdb.store.lookup import find_past_or_present, find_source
 from factdb.store.machine_history import replay
 from factdb.store.rows import CLAIMS, DECISIONS, NAMES
 from factdb.store.snapshot import Snapshot
-from factdb.workloads.program import Program
-from factdb.workloads.workload import Workload
 
 
 @json_fields()
@@ -39,7 +37,7 @@ def log(
     if term and not name:
         raise InputError("name the machine whose term it is")
     term = term and find_term(term).name
-    machine = _past_or_present(snapshot, name) if name else None
+    machine = find_past_or_present(snapshot, name) if name else None
     written, called = machines_written(snapshot), _names_over_time(snapshot)
     labels = grouped((target, tag) for tag, target in sorted(tags(snapshot).items()))
     steps = {step.revision: step for step in replay(snapshot, machine)} if machine else {}
@@ -86,38 +84,3 @@ def _names_over_time(snapshot: Snapshot) -> Callable[[int, int], str]:
     latest_first = reversed(snapshot.written(NAMES))
     names = grouped((row.machine, (revision, row.name)) for revision, row in latest_first)
     return lambda machine, then: next(name for since, name in names[machine] if since <= then)
-
-
-def _past_or_present(snapshot: Snapshot, name: str) -> int:
-    """History also has the machines that have been renamed or retired."""
-    try:
-        return find_machine(snapshot, name)
-    except NotFoundError:
-        if former := ever_called(snapshot, name):
-            return former[0]
-        raise
-
-
-def diff(
-    before: Snapshot, after: Snapshot, name: str | None, work: Workload | Program | None
-) -> Diff:
-    early, late = sorted((before, after), key=lambda snapshot: snapshot.revision)
-    if name is None:
-        if work is not None:
-            raise InputError("a workload needs a machine: give --on")
-        written = machines_written(late, early.revision).values()
-        touched = {machine for machines in written for machine in machines}
-        heirs = {m for m in late.machines().values() if not touched.isdisjoint(late.ancestry(m))}
-        machines = touched | heirs
-    else:
-        machines = {_past_or_present(late, name)}
-    diffs = machine_diffs(before, after, machines)
-    move = None
-    if work is not None:
-        if not (diffs and diffs[0].before and diffs[0].after):
-            raise NotFoundError(f"{name} is not in the store at both revisions")
-        old = assemble(diffs[0].before, before.revision)
-        move = price_move(work, old, assemble(diffs[0].after, after.revision))
-    return Diff(
-        before.revision, after.revision, tuple(each for each in diffs if not each.is_empty), move
-    )

@@ -63,10 +63,9 @@ def sweep(
         swept = {name: value for name, value in options.items() if value is not None}
         options = {name: [value] for name, value in given_options(workload).items()} | swept
     kind = type(workload) if isinstance(workload, Workload) else workload_type(workload)
-    if options.get("model") is not None:
-        options["model"] = _models(options["model"])
-    if options.get("draft") is not None:
-        options["draft"] = _models(options["draft"])
+    for name in ("model", "draft"):
+        if options.get(name) is not None:
+            options[name] = _models(options[name])
     settings, amounts = grid_settings(
         kind, options, len(machines), _parsed(parse_count, chips, "--chips")
     )

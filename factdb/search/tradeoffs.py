@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from factdb.facts.errors import InputError, StoreError
+from factdb.datasheets.catalogue import bundled_tradeoffs
+from factdb.facts.errors import InputError
 from factdb.facts.json_form import json_object, plain
 from factdb.facts.tradeoff import ConcurrencyTradeoff
-from factdb.files.bundled import bundled
 from factdb.machine.machine import Machine, machines_of
 from factdb.workloads.program import Program
 from factdb.workloads.workload import Workload
@@ -41,17 +41,9 @@ def tradeoffs(
     like: Machine | None = None,
 ) -> Tradeoffs:
     """The bundled trade-offs, and those of the machines. Work needs exactly one machine."""
-    from factdb.datasheets.reading import read_tradeoffs
-
     machines = machines_of(on)
-    try:
-        known = read_tradeoffs(bundled("seeds", "tradeoffs.toml"))
-    except InputError as error:
-        raise StoreError(
-            "the bundled catalogue is damaged; reinstall factdb", *error.problems
-        ) from None
     own = (each for machine in machines for sheet in machine.lineage for each in sheet.tradeoffs)
-    listed = tuple(dict.fromkeys((*known, *own)))
+    listed = tuple(dict.fromkeys((*bundled_tradeoffs(), *own)))
     if work is None:
         return Tradeoffs(listed, {})
     if len(machines) != 1:

@@ -54,6 +54,16 @@ def find_machine(snapshot: Snapshot, name: str, arriving: Iterable[str] = ()) ->
     raise NotFoundError(f"no machine is named {quoted(name)} at revision {snapshot.revision}{hint}")
 
 
+def find_past_or_present(snapshot: Snapshot, name: str) -> int:
+    """History also has the machines that have been renamed or retired."""
+    try:
+        return find_machine(snapshot, name)
+    except NotFoundError:
+        if former := ever_called(snapshot, name):
+            return former[0]
+        raise
+
+
 def _alias_holders(snapshot: Snapshot, key: str) -> list[int]:
     """The live machines with this alias, found without reading every machine."""
     if type(snapshot) is not Snapshot:
