@@ -10,7 +10,7 @@ from factdb.facts.errors import InputError
 from factdb.facts.fact import Fact
 from factdb.machine.machine import Machine
 from factdb.ops.first_token import Wait
-from factdb.ops.kinds import FORMS
+from factdb.ops.forms import FORMS
 from factdb.ops.operation import Fit, FitForm, FitKey, FitRecord, Values
 from factdb.ops.runtime import RuntimeForm
 from factdb.pricing.arrays import Floats

@@ -14,7 +14,7 @@ from factdb.facts.errors import InputError
 from factdb.facts.grouping import grouped
 from factdb.ops import matmul
 from factdb.ops.evidence import Evidence, Spread
-from factdb.ops.kinds import FORMS
+from factdb.ops.forms import FORMS
 from factdb.ops.operation import Fit, FitForm, FitRecord
 from factdb.ops.runtime import TRAIN, RuntimeForm
 

@@ -8,7 +8,7 @@ from functools import lru_cache
 
 from factdb.facts.errors import InputError, quoted
 from factdb.facts.terms import Term, term_hint, unknown_term
-from factdb.ops.kinds import FORMS
+from factdb.ops.forms import FORMS
 from factdb.pricing.stored_fits import checked_term, read_fit_term
 
 FIT_PARAMETERS = dict.fromkeys(each.name for form in FORMS.values() for each in form.parameters)

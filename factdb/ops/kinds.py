@@ -1,29 +1,35 @@
-"""The kinds of operation. Program files, stored fits and calibration all follow from here."""
+"""The kinds of operation, by the names that program files and their schema give them."""
 
-# A new kind is one more name in this import.
-from factdb.ops import (  # noqa: F401
-    attention,
-    boundary,
-    cluster,
-    collective,
-    convolution,
-    experts,
-    first_token,
-    matmul,
-    noc,
-    norms,
-    recurrence,
-    runtime,
-    sparse_attention,
-    training,
-    vector,
+from factdb.ops.attention import AttentionOp
+from factdb.ops.boundary import BoundaryOp
+from factdb.ops.collective import CollectiveOp
+from factdb.ops.convolution import ConvOp
+from factdb.ops.experts import ExpertsOp
+from factdb.ops.matmul import MatmulOp
+from factdb.ops.norms import NormsOp
+from factdb.ops.operation import Operation
+from factdb.ops.recurrence import RecurrenceOp
+from factdb.ops.runtime import HostOp
+from factdb.ops.sparse_attention import IndexerOp, SparseAttentionOp
+from factdb.ops.training import TrainingOp
+from factdb.ops.vector import ElementwiseOp, NormOp, ReduceOp, SoftmaxOp
+
+_LISTED: tuple[type[Operation], ...] = (
+    AttentionOp,
+    BoundaryOp,
+    CollectiveOp,
+    ConvOp,
+    ElementwiseOp,
+    ExpertsOp,
+    HostOp,
+    IndexerOp,
+    MatmulOp,
+    NormOp,
+    NormsOp,
+    RecurrenceOp,
+    ReduceOp,
+    SoftmaxOp,
+    SparseAttentionOp,
+    TrainingOp,
 )
-from factdb.ops.operation import FitForm, Operation
-
-KINDS = {kind.op: kind for kind in sorted(Operation.__subclasses__(), key=lambda kind: kind.op)}
-_OTHER_FORMS = cluster.FORM, collective.EXCHANGE, noc.FORM, first_token.FORM, *runtime.FORMS
-FORMS: dict[str, FitForm] = {
-    form.family: form
-    for form in (*(kind.form for kind in KINDS.values()), *_OTHER_FORMS)
-    if form is not None
-}
+KINDS = {kind.op: kind for kind in _LISTED}

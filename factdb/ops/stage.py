@@ -28,12 +28,13 @@ from factdb.machine.resources import Amounts
 from factdb.machine.roofs import Compute
 from factdb.ops import matmul, noc
 from factdb.ops.collective import CollectiveOp
-from factdb.ops.kinds import KINDS
 from factdb.ops.operation import Cost, Estimator, FitKey, Operation
 from factdb.ops.runtime import Runtime
 
 
 def read_operation(given: object) -> Operation:
+    from factdb.ops.kinds import KINDS
+
     kind: Any = type(given)
     if not isinstance(given, Operation):
         if not isinstance(given, Mapping) or "op" not in given:

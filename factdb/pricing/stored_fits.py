@@ -14,7 +14,7 @@ from factdb.facts.fact import Fact
 from factdb.facts.terms import DEFAULT_PROFILE, Term, find_term, unknown_term
 from factdb.machine.machine import Machine
 from factdb.ops import first_token, matmul
-from factdb.ops.kinds import FORMS
+from factdb.ops.forms import FORMS
 from factdb.ops.operation import Fit, FitForm, FitKey, FitRecord, Parameter
 from factdb.ops.runtime import Runtime, RuntimeForm
 from factdb.pricing.fit_records import read_record

@@ -20,7 +20,6 @@ from factdb.ops.experts import ExpertsOp, touched
 from factdb.ops.matmul import MatmulOp
 from factdb.ops.norms import NormsOp
 from factdb.ops.operation import Operation
-from factdb.ops.recurrence import RecurrenceOp
 from factdb.ops.stage import Stage, in_cache, with_least_work
 
 
@@ -131,9 +130,7 @@ def _operations(
     elif isinstance(block, blocks.Indexer):
         yield _indexer(block, run, deployment)
     elif isinstance(block, blocks.Recurrence):
-        size = 0.0 if run.training else block.state_bytes(types.activation) / tp
-        state = block.state / tp, size, types.dtype, deployment.fidelity
-        yield RecurrenceOp(run.sequences, run.tokens, *state)
+        yield _recurrence(block, run, deployment)
     elif isinstance(block, blocks.Experts):
         yield from _experts(block, run, deployment)
 
@@ -224,6 +221,15 @@ def _indexer(block: blocks.Indexer, run: Forward, deployment: Deployment) -> Ope
         weights=sum(matrix.size for matrix in matrices) / tp,
         weight_bytes=types.weight_bytes(matrices, 0) / tp,
     )
+
+
+def _recurrence(block: blocks.Recurrence, run: Forward, deployment: Deployment) -> Operation:
+    from factdb.ops.recurrence import RecurrenceOp
+
+    types, tp = deployment.types, deployment.layout.tp
+    size = 0.0 if run.training else block.state_bytes(types.activation) / tp
+    state = block.state / tp, size, types.dtype, deployment.fidelity
+    return RecurrenceOp(run.sequences, run.tokens, *state)
 
 
 def _context_exchange(part: Part, run: Forward, deployment: Deployment) -> CollectiveOp | None:

@@ -19,7 +19,7 @@ from timings import (
 )
 
 import factdb
-from factdb.ops.kinds import FORMS
+from factdb.ops.forms import FORMS
 from factdb.ops.runtime import RuntimeForm
 from factdb.pricing.stored_fits import read_fit_term
 

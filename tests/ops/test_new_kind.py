@@ -1,4 +1,4 @@
-"""A kind of operation needs nothing but its own definition and its place in the list."""
+"""A kind of operation needs nothing but its own definition and its place in the lists."""
 
 from typing import NamedTuple
 
@@ -9,7 +9,7 @@ from support import datasheet
 import factdb
 from factdb.facts.keys import Bytes
 from factdb.machine.resources import Amounts
-from factdb.ops import kinds
+from factdb.ops import forms, kinds
 from factdb.ops.operation import FitForm, Operation, Parameter, efficiency
 
 
@@ -45,7 +45,7 @@ class Copy(CopyShape, Operation):
 @pytest.fixture(autouse=True)
 def listed(monkeypatch):
     monkeypatch.setitem(kinds.KINDS, Copy.op, Copy)
-    monkeypatch.setitem(kinds.FORMS, Copy.form.family, Copy.form)
+    monkeypatch.setitem(forms.FORMS, Copy.form.family, Copy.form)
 
 
 def test_it_is_read_priced_explained_audited_and_its_fit_is_stored(store):

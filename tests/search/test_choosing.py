@@ -7,7 +7,7 @@ import factdb
 from factdb import Compute, Program, Stage
 from factdb.machine.assembly import assemble
 from factdb.machine.assumption import assume
-from factdb.ops.kinds import FORMS
+from factdb.ops.forms import FORMS
 from factdb.pricing.stored_fits import fit_term
 from factdb.report.choosing import comparison_document
 
