@@ -45,15 +45,24 @@ def is_profile(text: str) -> bool:
 
 @lru_cache(maxsize=4096)
 def read_fit_term(term: str) -> FitTerm | None:
-    """What a term says of its fit, if it is a parameter of one. A profile may have dots in it."""
-    first, *words = term.split(".")
-    for place in range(1, len(words) - 1) if first == "sustained" else ():
+    """What a term says of its fit, if it is a parameter of one."""
+    fit, _, parameter = term.rpartition(".")
+    return _parameters_of(fit).get(parameter)
+
+
+@lru_cache(maxsize=1024)
+def _parameters_of(fit: str) -> dict[str, FitTerm]:
+    """Of `sustained.PROFILE.FIT`. A profile may have dots in it, so each split is tried."""
+    first, *words = fit.split(".")
+    found: dict[str, FitTerm] = {}
+    for place in range(1, len(words)) if first == "sustained" else ():
         form, profile = FORMS.get(words[place]), ".".join(words[:place])
-        key = form.read_key(words[place + 1 : -1]) if form else None
+        key = form.read_key(words[place + 1 :]) if form else None
         if form and key is not None and is_profile(profile):
-            for parameter in (each for each in form.parameters if each.name == words[-1]):
-                return FitTerm(profile, ".".join(words[place:-1]), form, key, parameter)
-    return None
+            name = ".".join(words[place:])
+            for each in form.parameters:
+                found.setdefault(each.name, FitTerm(profile, name, form, key, each))
+    return found
 
 
 def checked_term(name: str) -> Term:
