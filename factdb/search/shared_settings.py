@@ -11,11 +11,12 @@ from factdb.machine.roofs import roofs_for
 from factdb.ops.evidence import Evidence
 from factdb.ops.runtime import is_runtime
 from factdb.ops.stage import Stage
-from factdb.pricing.expected import Expected
+from factdb.pricing.binding import time_work
+from factdb.pricing.expected import Expected, estimate
 from factdb.pricing.floor import StageTimes
 from factdb.pricing.price import Price, price
 from factdb.pricing.stored_fits import calibration_of
-from factdb.workloads.program import Program
+from factdb.workloads.program import Program, Work
 
 # `Exact` takes the passes of HiFi4, so it has no outcome of its own.
 _FIDELITIES = Fidelity.LoFi, Fidelity.HiFi2, Fidelity.HiFi3, Fidelity.HiFi4
@@ -64,7 +65,7 @@ def priced_with(priced: Price, setting: str, value: str) -> Price:
         work = work.replace(**{setting: value})
     else:
         work = Program(_filled(stage, setting, value) for stage in priced.lowering.stages)
-    return price(work, priced.on, profile=priced.expected.profile, like=priced.like)
+    return price(work, priced.on, profile=priced._estimate.profile, like=priced.like)
 
 
 def _filled(stage: Stage, setting: str, value: str) -> Stage:
@@ -77,6 +78,22 @@ def _filled(stage: Stage, setting: str, value: str) -> Stage:
     nodes = [node._replace(operation=filled([node.operation])[0]) for node in stage.nodes]
     compute, operations = filled(stage.compute), filled(stage.operations)
     return stage._replace(compute=compute, operations=operations, nodes=nodes)
+
+
+def lender_for(
+    work: Work, machine: Machine, profile: str | None, like: Machine | None
+) -> Machine | None:
+    """`like`, but only where the machine has no fit of its own for the work: where it has no
+    expected cost, or only its kernels' while the lender has that of a whole runtime."""
+    if like is None:
+        return None
+    timed = time_work(work, machine)
+    own = estimate(timed, machine, profile, None)
+    if own.seconds is None:
+        return like
+    if own.lacks_runtime and not estimate(timed, machine, profile, like).lacks_runtime:
+        return like
+    return None
 
 
 def is_as_good(other: Expected, usual: Expected) -> bool:
@@ -99,7 +116,7 @@ def shared_profile(prices: Sequence[Price]) -> list[str | None]:
         fitted = sum(other.fits[0].name == getattr(p.of, "workload", None) for p, other in under)
         in_range = sum(not other.warnings for _, other in under)
         measured = sum(Evidence(str(other.evidence)).is_same for _, other in under)
-        usual = sum(p.expected.profile == key[0] for p, _ in under)
+        usual = sum(p._estimate.profile == key[0] for p, _ in under)
         return sharers[key], measured, fitted, in_range, usual
 
     best = max(sorted(key for key in sharers if sharers[key] > 1), key=merit, default=None)
@@ -109,11 +126,11 @@ def shared_profile(prices: Sequence[Price]) -> list[str | None]:
 def _offers(priced: Price) -> dict[tuple[str, bool], Expected]:
     """By profile, and by whether a whole runtime was fitted: its kernels alone are not the same."""
     profiles = calibration_of(priced.like or priced.on).profiles
-    tried = {p: price(priced.of, priced.on, profile=p, like=priced.like).expected for p in profiles}
+    tried = {p: estimate(priced._timed, priced.on, p, priced.like).described() for p in profiles}
     return {
         (profile, is_runtime(each.fits[0])): each
         for profile, each in tried.items()
-        if is_as_good(each, priced.expected)
+        if is_as_good(each, priced._described)
     }
 
 

@@ -39,7 +39,7 @@ from factdb.search.sweep_settings import (
 from factdb.workloads.model_workload import ModelWorkload
 from factdb.workloads.program import Program
 from factdb.workloads.single import operand_rooms
-from factdb.workloads.workload import Workload
+from factdb.workloads.workload import Workload, first_token_of
 
 _SEARCHED = "tp", "pp", "dp", "ep"
 
@@ -171,10 +171,7 @@ class Sweeper:
             raise InputError(
                 f'no machine has a price.hourly: try --assume {name}:price.hourly="3 USD/h"'
             )
-        work = self.settings[0].work
-        if self.goals.max_ttft is not None and not (
-            isinstance(work, ModelWorkload) and work.token_counts().first_token
-        ):
+        if self.goals.max_ttft is not None and not first_token_of(self.settings[0].work):
             raise InputError(
                 "--max-ttft needs a workload with a prompt: prefill, generate or serve"
             )
@@ -185,7 +182,8 @@ class Sweeper:
         prices = evaluate(work, setting.machine, setting.profile or self.profile, setting.like)
         name, warnings = setting.machine.machine, (*setting.warnings, *prices.estimate.stand_ins)
         self.warnings.update(dict.fromkeys(f"{name}: {warning}" for warning in warnings))
-        self.out_of_range.setdefault(name, set()).update(prices.estimate.out_of_range())
+        outside = prices.estimate.out_of_range(prices.estimate.trust())
+        self.out_of_range.setdefault(name, set()).update(outside)
         columns = {**block, **_measures(work, setting, prices, number), "setting": index}
         alive = np.broadcast_to(work.possible() if isinstance(work, Workload) else True, shape)
         self.count += (valid := int(np.count_nonzero(alive)))

@@ -48,14 +48,13 @@ class Tokens(NamedTuple):
     """How a workload's time turns into tokens a second.
 
     It yields so many `in_all`, and `per_user` for one sequence after its first token.
-    `first_token` is the work up to that token, which the time itself may include. `in_flight`
-    micro-batches share each pipeline stage. A training step is part of a run of `run_tokens`.
+    `includes_first` says that the time counts the wait for that token. `in_flight` micro-batches
+    share each pipeline stage. A training step is part of a run of `run_tokens`.
     """
 
     in_all: Amount
     chips: int
     per_user: Amount = None
-    first_token: Any = None
     includes_first: bool = False
     in_flight: Amount = 1
     run_tokens: float | None = None
@@ -144,6 +143,10 @@ class Workload:
         """Where the amounts make sense together."""
         return True
 
+    def _first_token(self) -> "Workload | None":
+        """The work up to the first token, if it starts from a prompt. That may be all of it."""
+        return None
+
     def stages(self, machine: Machine) -> tuple[Stage, ...]:
         """The stages alone, which is all that the three costs need."""
         raise NotImplementedError
@@ -176,6 +179,11 @@ def given_options(work: Workload) -> dict[str, Any]:
     return {name: getattr(work, name) for name in vars(work)["_given"]}
 
 
+def first_token_of(work: object) -> Workload | None:
+    """A program has none, whatever workloads are in it."""
+    return work._first_token() if isinstance(work, Workload) else None
+
+
 class CacheCredit(NamedTuple):
     """Operands may still be in cache from the run before. So one chip may skip so many `bytes` of
     DRAM traffic, in one pass over the operands."""
@@ -195,3 +203,8 @@ def cache_credit(machine: Machine, cold: bool) -> CacheCredit:
     elif fact.value:
         assumes = (f"Up to {fact.text()} of operands may be in cache already; --cold forbids it.",)
     return CacheCredit(fact.value or 0.0, assumes, ("cache.capacity",))
+
+
+def credit_working(stage: Stage) -> str:
+    """The credit's part in the sum of a stage's DRAM traffic."""
+    return f" - cache.capacity {stage.cached:,.0f} B" if stage.cached else ""
