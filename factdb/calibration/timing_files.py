@@ -14,10 +14,18 @@ from factdb.calibration.serving.stated import Stated, flag
 from factdb.calibration.serving.timings import serving_timings
 from factdb.calibration.timings_table import read_timings_table
 from factdb.facts.errors import InputError, Problem
-from factdb.files.reading import File, Text, decode, read_bytes, refusal
+from factdb.files.reading import (
+    OLD_OFFICE_START,
+    ZIP_START,
+    File,
+    Text,
+    decode,
+    plain_lines,
+    read_bytes,
+    refusal,
+)
 from factdb.models.finding import model
 
-_BINARY = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _NO_RESULTS = "it has no results of vllm bench serve, sglang, aiperf or llama-bench either"
 _NOTHING_STATED = Stated({}, True, model)
 
@@ -33,7 +41,9 @@ def read_measurements(
     """`hints` are a collective's options, for a log that does not show them, and `stated` a
     server's, for a benchmark's results. `profile` covers the rows that name none."""
     data = read_bytes(file)
-    text, of_text = Text("") if data.startswith(_BINARY) else decode(data, file, encoding)
+    is_workbook = data.startswith((ZIP_START, OLD_OFFICE_START))
+    text, of_text = Text("") if is_workbook else decode(data, file, encoding)
+    text = plain_lines(text)
     if records := text_records(text, file, decimal):
         rows, warnings = serving_timings(records, file, stated, profile)
     elif runs := _nccl_runs(text, file):
@@ -42,7 +52,7 @@ def read_measurements(
     elif os.fspath(file) == "-":
         raise refusal(file, "a table cannot be read from standard input: name its file")
     else:
-        rows, warnings = _table(file, decimal, profile, encoding, stated, is_workbook=not text)
+        rows, warnings = _table(file, decimal, profile, encoding, stated, is_workbook)
     return Measurements(os.fspath(file), sha256(data).hexdigest(), rows, (*of_text, *warnings))
 
 

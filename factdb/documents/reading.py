@@ -10,7 +10,15 @@ from typing import NamedTuple
 from factdb.documents.footnotes import with_notes
 from factdb.documents.form import MOST_LINES, Contents, TooLarge
 from factdb.facts.errors import InputError, Problem, quoted
-from factdb.files.reading import File, decode, read_bytes, refusal
+from factdb.files.reading import (
+    OLD_OFFICE_START,
+    ZIP_START,
+    File,
+    decode,
+    plain_lines,
+    read_bytes,
+    refusal,
+)
 
 MOST_HTML = 16 * 2**20
 MOST_TEXT = 2 * 2**20
@@ -65,7 +73,7 @@ def open_document(
 def open_long_text(file: File) -> Opened:
     """Only its lines, which can be searched in a text that is too long to find tables in."""
     data = read_bytes(file)
-    text = _plain_lines(decode(data, file, None).content)
+    text = plain_lines(decode(data, file, None).content)
     lines = text.split("\n")
     if _BY_SUFFIX.get(Path(file).suffix.lower()) == "csv":
         from factdb.tables.reading import text_rows
@@ -93,21 +101,16 @@ def _read(
         raise InputError(f"is a damaged PDF, or none: it starts with {quoted(data[:24])[1:]}")
     if pages:
         raise InputError("is not a PDF, so --pages does not apply")
-    if data.startswith(b"\xd0\xcf\x11\xe0"):
+    if data.startswith(OLD_OFFICE_START):
         raise InputError("is an old or an encrypted Office file: save it as .xlsx, CSV or PDF")
-    if data.startswith(b"PK\x03\x04") or suffix == ".xlsx":
+    if data.startswith(ZIP_START) or suffix == ".xlsx":
         from factdb.documents.spreadsheet import read_workbook
 
         return read_workbook(data, file)
     _check_length(len(data), MOST_HTML)
     text, warnings = decode(data, file, encoding)
-    contents = _read_text(_plain_lines(text), suffix, file)
+    contents = _read_text(plain_lines(text), suffix, file)
     return contents._replace(warnings=[*warnings, *contents.warnings])
-
-
-def _plain_lines(text: str) -> str:
-    """With one kind of line end, and without a terminal's colours."""
-    return re.sub(r"\x1b\[[0-9;]*m", "", text).replace("\r\n", "\n").replace("\r", "\n")
 
 
 def _check_length(length: int, most: int) -> None:

@@ -4,14 +4,17 @@ import json
 import os
 import re
 import sys
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
-from factdb.facts.errors import InputError, Problem, quoted
+from factdb.facts.errors import InputError, Problem, Problems, quoted
 
 File = str | os.PathLike[str]
 
 MOST_BYTES = 64 * 2**20
+# How a workbook starts, and how an .xls or any locked Office file does.
+ZIP_START, OLD_OFFICE_START = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 
 _UNICODE = (
     *("ascii", "utf-8", "utf-8-sig"),
@@ -34,6 +37,15 @@ class Text(NamedTuple):
 
 def refusal(file: File, cause: str, place: str | None = None) -> InputError:
     return InputError(Problem(cause, os.fspath(file), place))
+
+
+@contextmanager
+def located(place: str | None = None, file: File | None = None) -> Iterator[None]:
+    """A refusal raised in the block gains this place, and this file unless it names one."""
+    problems = Problems(None if file is None else os.fspath(file))
+    with problems.at(place):
+        yield
+    problems.refuse()
 
 
 def read_bytes(file: File, most: int = MOST_BYTES) -> bytes:
@@ -121,4 +133,13 @@ def _line(before: str) -> str:
 def read_text(file: File, encoding: str | None) -> Text:
     """With every line ending in a line feed."""
     text, warnings = decode(read_bytes(file), file, encoding)
-    return Text(text.replace("\r\n", "\n").replace("\r", "\n"), warnings)
+    return Text(_with_line_feeds(text), warnings)
+
+
+def _with_line_feeds(text: str) -> str:
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def plain_lines(text: str) -> str:
+    """With one kind of line end, and without a terminal's codes for colour and for erasing."""
+    return _with_line_feeds(re.sub(r"\x1b\[[0-9;]*[mK]", "", text))

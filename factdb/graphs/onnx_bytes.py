@@ -3,11 +3,11 @@
 import os
 
 from factdb.facts.errors import InputError
-from factdb.files.reading import File
+from factdb.files.reading import ZIP_START, File
 
 # Protocol buffers hold no more.
 MOST_BYTES = 2**31
-_PICKLES = b"PK\x03\x04", b"\x80\x02", b"\x80\x03", b"\x80\x04", b"\x80\x05"
+_PICKLES = ZIP_START, b"\x80\x02", b"\x80\x03", b"\x80\x04", b"\x80\x05"
 
 
 def model_bytes(file: File) -> bytes:

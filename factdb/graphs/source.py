@@ -3,13 +3,13 @@
 import os
 import re
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from factdb.facts.errors import InputError, Problems, quoted
+from factdb.facts.errors import InputError, quoted
 from factdb.facts.memo import Remembering
 from factdb.facts.units import checked_text, parse_count
+from factdb.files.reading import located
 from factdb.graphs.onnx_bytes import model_bytes
 
 if TYPE_CHECKING:
@@ -36,16 +36,8 @@ class GraphSource(Remembering):
 
 
 def _tallied(source: GraphSource, dim: str | None) -> "Tally":
-    with _naming(source.name):
+    with located(file=source.name):
         return source.read(source.content, {name: int(size) for name, size in dim_pairs(dim or ())})
-
-
-@contextmanager
-def _naming(file: str) -> Iterator[None]:
-    problems = Problems(file)
-    with problems.at():
-        yield
-    problems.refuse()
 
 
 def onnx_source(file: object) -> GraphSource:
@@ -53,7 +45,7 @@ def onnx_source(file: object) -> GraphSource:
         return file
     if not isinstance(file, str | os.PathLike):
         raise InputError(f"{quoted(file)} is not the path of an ONNX file")
-    with _naming(os.fspath(file)):
+    with located(file=file):
         model = _loaded(model_bytes(file))
     return GraphSource(os.fspath(file), _read_onnx, model)
 

@@ -34,6 +34,10 @@ def _fused(part: str, inputs: int, module: str, gathers: bool = False, **leaves:
     return Matrix(part, inputs, sum(leaves.values()), named, gathers)
 
 
+def _projection(inputs: int, gathers: bool = False, **leaves: int) -> Matrix:
+    return _fused("attention", inputs, "self_attn", gathers, **leaves)
+
+
 def _feed_forward(part: str, module: str, hidden: int, width: int, gated: bool) -> list[Matrix]:
     up = _fused(part, hidden, module, gate_proj=width * gated, up_proj=width)
     return [up, _fused(part, width, module, True, down_proj=hidden)]
@@ -71,8 +75,8 @@ class Attention(NamedTuple):
             "g_proj": self.heads * self.head_gates,
         }
         return [
-            _fused("attention", hidden, "self_attn", False, **leaves),
-            _fused("attention", self.heads * value, "self_attn", True, o_proj=hidden),
+            _projection(hidden, False, **leaves),
+            _projection(self.heads * value, True, o_proj=hidden),
         ]
 
     @property
@@ -113,17 +117,14 @@ class LatentAttention(NamedTuple):
     selected: Count = None
 
     def matrices(self, hidden: int) -> list[Matrix]:
-        def matrix(inputs: int, gathers: bool = False, **leaves: int) -> Matrix:
-            return _fused("attention", inputs, "self_attn", gathers, **leaves)
-
         queries = self.heads * (self.nope_dim + self.rope_dim)
         first = {"q_a_proj": self.query_rank} if self.query_rank else {"q_proj": queries}
         gate = self.heads * self.value_dim * self.gated
         return [
-            matrix(hidden, False, **first, kv_a_proj_with_mqa=self.kv_elements, g_proj=gate),
-            *([matrix(self.query_rank, q_b_proj=queries)] if self.query_rank else []),
-            matrix(self.kv_rank, kv_b_proj=self.heads * (self.nope_dim + self.value_dim)),
-            matrix(self.heads * self.value_dim, True, o_proj=hidden),
+            _projection(hidden, False, **first, kv_a_proj_with_mqa=self.kv_elements, g_proj=gate),
+            *([_projection(self.query_rank, q_b_proj=queries)] if self.query_rank else []),
+            _projection(self.kv_rank, kv_b_proj=self.heads * (self.nope_dim + self.value_dim)),
+            _projection(self.heads * self.value_dim, True, o_proj=hidden),
         ]
 
     @property
@@ -176,18 +177,15 @@ class CompressedAttention(NamedTuple):
         return self.head_dim * (2 if self.selected else 1) if self.stride else 0
 
     def matrices(self, hidden: int) -> list[Matrix]:
-        def matrix(inputs: int, gathers: bool = False, **leaves: int) -> Matrix:
-            return _fused("attention", inputs, "self_attn", gathers, **leaves)
-
         queries, ranks = self.heads * self.head_dim, self.output_groups * self.output_rank
         pooled = self.compressor_width
         compressor = _fused("attention", hidden, "self_attn.compressor", wkv=pooled, wgate=pooled)
         return [
-            matrix(hidden, wq_a=self.query_rank, wkv=self.head_dim),
+            _projection(hidden, wq_a=self.query_rank, wkv=self.head_dim),
             *([compressor] if pooled else []),
-            matrix(self.query_rank, wq_b=queries),
-            matrix(queries // self.output_groups, wo_a=ranks),
-            matrix(ranks, True, wo_b=hidden),
+            _projection(self.query_rank, wq_b=queries),
+            _projection(queries // self.output_groups, wo_a=ranks),
+            _projection(ranks, True, wo_b=hidden),
         ]
 
     @property

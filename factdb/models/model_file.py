@@ -26,7 +26,7 @@ from factdb.facts.keys import (
 from factdb.facts.source import Source
 from factdb.facts.units import checked_text, parse_amount
 from factdb.files.documents import read_json
-from factdb.files.reading import File, first_bytes, is_binary, refusal
+from factdb.files.reading import File, first_bytes, is_binary, located, refusal
 from factdb.models.blocks import BLOCKS, Attention, Block, CompressedAttention, Experts
 from factdb.models.model import MOST_LAYERS, Layer, Model, PartFormat, Quantisation
 
@@ -44,8 +44,7 @@ def read_model(file: File) -> Model:
         return _gguf(path)
     _require_text(path, start)
     data = read_json(path)
-    problems = Problems(path)
-    with problems.at():
+    with located(file=path):
         if not isinstance(data, dict):
             raise InputError("a model is a JSON object")
         if "blocks" in data and "model_type" not in data:
@@ -55,7 +54,6 @@ def read_model(file: File) -> Model:
         from factdb.models.hugging_face.config import model_from_config
 
         return model_from_config(Path(path), data)
-    raise problems.error()
 
 
 def _file_in(folder: File) -> str:
@@ -210,10 +208,9 @@ class _ModelKeys(NamedTuple):
 
 
 def _own(read: _ModelKeys) -> Model:
-    keys, problems = read._asdict(), Problems()
-    with problems.at("layers"):
+    keys = read._asdict()
+    with located("layers"):
         keys["layers"] = _layers(read.layers, keys.pop("blocks"))
-    problems.refuse()
     keys["longest_context"] = read.longest_context or None
     return Model(keys.pop("model"), **keys)
 

@@ -2,12 +2,11 @@
 
 import gzip
 import io
-import os
 import re
 import zlib
 
-from factdb.facts.errors import InputError, Problem
-from factdb.files.reading import File, decode, read_bytes, refusal
+from factdb.facts.errors import InputError
+from factdb.files.reading import File, decode, located, read_bytes, refusal
 from factdb.profiles.recording import Recording
 
 MOST_BYTES = 512 * 2**20
@@ -37,10 +36,7 @@ def is_profile(file: File) -> bool:
 def _kind(data: bytes) -> str | None:
     # The signs are in ASCII, which UTF-16 only spaces out.
     start = data[:_SIGN_WITHIN].replace(b"\0", b"").decode("ascii", "ignore")
-    return next(
-        (kind for kind, sign in _SIGNS.items() if re.search(sign, start)),
-        None,
-    )
+    return next((kind for kind, sign in _SIGNS.items() if re.search(sign, start)), None)
 
 
 def read_profile_bytes(file: File) -> bytes:
@@ -58,12 +54,8 @@ def read_profile_bytes(file: File) -> bytes:
 
 
 def read_recording(data: bytes, file: File, encoding: str | None = None) -> Recording:
-    try:
+    with located(file=file):
         recording = _read(data, file, encoding)
-    except InputError as error:
-        raise InputError(
-            *(Problem(c, os.fspath(file), at) for c, _, at in error.problems)
-        ) from None
     if not any(call.seconds for call in recording.calls):
         raise refusal(file, "has no operation with a time on the device")
     return recording

@@ -8,7 +8,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from factdb.facts.errors import InputError, quoted, unknown_name
-from factdb.files.reading import File, decode, read_bytes, refusal
+from factdb.files.reading import OLD_OFFICE_START, ZIP_START, File, decode, read_bytes, refusal
 from factdb.tables.cells import Line
 from factdb.tables.limits import MOST_CELLS, MOST_COLUMNS, MOST_ROWS
 
@@ -65,9 +65,9 @@ def read_table(
 ) -> Table:
     """The table under the first row that `is_header` accepts. `wanted` describes that row."""
     data = read_bytes(file)
-    if data.startswith(b"\xd0\xcf\x11\xe0"):
+    if data.startswith(OLD_OFFICE_START):
         raise refusal(file, "is an old .xls or a locked workbook: save it as .xlsx or CSV")
-    if data.startswith(b"PK\x03\x04"):
+    if data.startswith(ZIP_START):
         return _from_workbook(data, file, is_header, wanted, sheet)
     text, warnings = decode(data, file, encoding)
     closest: list[str] = []

@@ -6,7 +6,7 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from factdb.calibration.nccl.options import options_in
-from factdb.calibration.nccl.run import NcclRun, Rank, Row, numbered_lines
+from factdb.calibration.nccl.run import NcclRun, Rank, Row
 from factdb.files.documents import parse_document
 from factdb.files.reading import File, refusal
 
@@ -116,7 +116,7 @@ def _devices(config: _Config) -> dict[int, Rank]:
 
 def _result_lines(text: str, results: int) -> list[int]:
     """The line of each result's size. As nccl-tests writes the file, it is all one line."""
-    lines = numbered_lines(text)
+    lines = enumerate(text.split("\n"), 1)
     found = [number for number, line in lines for _ in re.finditer(r'"size"\s*:', line)]
     return found if len(found) == results else [1] * results
 

@@ -8,10 +8,9 @@ import re
 from collections.abc import Iterator
 
 from factdb.calibration.nccl.options import options_in
-from factdb.calibration.nccl.run import WIDTHS, NcclRun, Rank, Row, numbered_lines
+from factdb.calibration.nccl.run import WIDTHS, NcclRun, Rank, Row
 
 _TYPES = "|".join(WIDTHS)
-_COLOUR = re.compile(r"\x1b\[[0-9;]*[mK]")
 # What mpirun, srun, mpiexec and pdsh put before each process's lines.
 _LABEL = re.compile(r"\[[^\s\]]{1,80}\]<std|\s*[0-9]+:(?=\s|#)|\[[0-9]+\]|[a-z][\w.-]{0,80}:(?=\s)")
 _SIZES = r"(?<![\w.,-])(?P<size>[0-9]{1,18})\s++(?P<count>[0-9]{1,18})\s++"
@@ -44,7 +43,7 @@ def is_nccl_log(text: str) -> bool:
     return any(
         (found := _ROW.search(line) or _HEADER.search(line) or re.search("# nThread ", line))
         and not _in_a_cell(line[: found.start()])
-        for _, line in _lines(text)
+        for line in text.split("\n")
     )
 
 
@@ -55,16 +54,12 @@ def _in_a_cell(before: str) -> bool:
 
 def read_nccl_log(text: str) -> list[NcclRun]:
     runs: list[NcclRun] = []
-    for stream in _streams(list(_lines(text))):
+    for stream in _streams(list(enumerate(text.split("\n"), 1))):
         reader = _Reader()
         for number, line in stream:
             reader.read(number, line)
         runs += reader.runs
     return sorted(runs, key=lambda run: run.line)
-
-
-def _lines(text: str) -> Iterator[tuple[int, str]]:
-    return numbered_lines(_COLOUR.sub("", text))
 
 
 def _streams(lines: list[tuple[int, str]]) -> Iterator[list[tuple[int, str]]]:

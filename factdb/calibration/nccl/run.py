@@ -6,8 +6,6 @@ figures: the bus bandwidth over the algorithm's is 2(n-1)/n for an all-reduce an
 others, whose size is also n times their count.
 """
 
-import re
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -68,10 +66,6 @@ class NcclRun:
     columns: tuple[str, ...] = ()
     rows: list[Row] = field(default_factory=list)
     broken: list[int] = field(default_factory=list)
-
-
-def numbered_lines(text: str) -> Iterator[tuple[int, str]]:
-    return enumerate(re.split(r"\r\n|\r|\n", text), 1)
 
 
 def inferred_kind(run: NcclRun) -> str | None:

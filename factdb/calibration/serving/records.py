@@ -22,20 +22,18 @@ _NEXT_OBJECT = re.compile(r"[\s\[\],]*+\{(?!')")
 _TABLE = re.compile(r"(?i)avg[_ -]ns|request[_ -](?:latency|count)|metric\W{1,4}avg")
 _THOUSANDS = re.compile(r"(?<=[0-9]),(?=[0-9]{3}(?![0-9]))")
 _MARKDOWN = re.compile(r"\|\s*+test\s*+\|\s*+t/s\s*+\|")
-_COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 # Enough for the header of a table, under whatever the program logged as it started.
 _TABLE_WITHIN = 2**18
 
 
 def text_records(text: str, file: File, decimal: str | None) -> list[Record]:
     """Nothing, where the text is not of a serving benchmark."""
-    text = text.replace("\r\n", "\n").replace("\r", "\n")
     if _KEYS.search(text) and _OBJECT.search(text):
         found = list(_json_records(text, file))
         if any(record.fields for record in found):
             return found
     if bench_serve.HEADING in text and "Successful requests:" in text:
-        return list(bench_serve.printed_results(_COLOUR.sub("", text).split("\n")))
+        return list(bench_serve.printed_results(text.split("\n")))
     if _MARKDOWN.search(text):
         rows = enumerate(text.split("\n"), 1)
         lines = [(n, [cell.strip() for cell in row.split("|")[1:]]) for n, row in rows]

@@ -6,8 +6,9 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from factdb.facts.errors import InputError, Problems, quoted, unknown_name
+from factdb.facts.errors import InputError, quoted, unknown_name
 from factdb.facts.vocabulary import Precision
+from factdb.files.reading import located
 from factdb.models.formats import Format, summed
 from factdb.models.gguf.header import Header, Tensor, read_header
 from factdb.models.gguf.layers import Architecture, LayerTensors, read_layer
@@ -36,11 +37,10 @@ _FOUR_BIT_FLOATS = {"MXFP4": Precision.mxfp4, "NVFP4": Precision.nvfp4}
 
 
 def read_gguf(path: Path) -> Model:
-    header, problems = read_header(path), Problems(str(path))
+    header = read_header(path)
     name = re.sub(r"(?i)(-[0-9]{5}-of-[0-9]{5})?\.gguf$", "", path.name)
-    with problems.at():
+    with located(file=path):
         return _model(name or path.name, header)
-    raise problems.error()
 
 
 def _model(name: str, header: Header) -> Model:
@@ -120,11 +120,10 @@ def _layer_tensors(header: Header, keys: Config, hidden: int) -> list[LayerTenso
 
 
 def _layers(listed: Iterable[LayerTensors], architecture: Architecture) -> tuple[Layer, ...]:
-    problems, layers = Problems(), []
+    layers = []
     for each in listed:
-        with problems.at(f"blk.{each.number}"):
+        with located(f"blk.{each.number}"):
             layers.append(read_layer(each, architecture))
-        problems.refuse()
     if not layers:
         raise InputError("it has no layers")
     return tuple(layers)

@@ -133,11 +133,15 @@ def routed_layers(config: Config) -> list[bool]:
     return [bool(flag) for flag in flags] if flags else regular
 
 
+def mlps_by_layer(config: Config, routed: Block, dense: Block) -> list[Block]:
+    return [routed if each else dense for each in routed_layers(config)]
+
+
 def deepseek_mlps(config: Config) -> list[Block]:
     """Some dense layers, then routed experts beside shared ones of the same width."""
     width, dense = config.size("moe_intermediate_size"), mlp(config)
     routed = experts(config, width, width * (config.optional("n_shared_experts") or 0))
-    return [routed if each else dense for each in routed_layers(config)]
+    return mlps_by_layer(config, routed, dense)
 
 
 def qwen_mlps(config: Config, shared: bool) -> list[Block]:

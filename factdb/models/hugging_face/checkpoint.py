@@ -4,7 +4,8 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from factdb.facts.errors import InputError, Problem, Problems, quoted
+from factdb.facts.errors import InputError, Problem, quoted
+from factdb.files.reading import located
 from factdb.models.hugging_face.quantisation import StoredAs, stated_cache
 from factdb.models.hugging_face.side_files import read_side_file, side_files, unread_notes
 from factdb.models.model import Quantisation
@@ -23,11 +24,8 @@ class _Account(NamedTuple):
         return read_side_file(self.file) if self.file else self.table
 
     def read(self, reader: _Reader, config: Path | None = None) -> StoredAs:
-        named = self.file or config
-        problems = Problems(str(named) if named else None)
-        with problems.at(None if self.file else self.name):
+        with located(None if self.file else self.name, self.file or config):
             return reader(self.content())
-        raise problems.error()
 
 
 class Settled(NamedTuple):

@@ -9,8 +9,9 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
-from factdb.facts.errors import InputError, Problem, Problems, quoted, unknown_name
+from factdb.facts.errors import InputError, Problem, quoted, unknown_name
 from factdb.facts.vocabulary import Precision
+from factdb.files.reading import located
 from factdb.models.model import MOST_LAYERS
 
 LARGEST_SIZE = 10**9
@@ -130,13 +131,12 @@ class Config:
     @contextmanager
     def inner(self, key: str, defaults: Mapping[str, Any] = {}) -> Iterator["Config"]:
         """An inner table that describes the structure, so that all which it sets must be read."""
-        table, problems = Config(self.table(key).values, defaults), Problems()
-        with problems.at(key):
+        table = Config(self.table(key).values, defaults)
+        with located(key):
             yield table
             for name, value in table.values.items():
                 if value and name not in table.read:
                     raise key_fault(name, "may change the structure, and is not understood")
-        problems.refuse()
 
     def changed(self, values: Mapping[str, Any]) -> "Config":
         """As some layers see it. What they read counts as read here."""

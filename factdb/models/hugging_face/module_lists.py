@@ -5,8 +5,9 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from factdb.facts.errors import InputError, Problems, quoted
+from factdb.facts.errors import InputError, quoted
 from factdb.facts.grouping import grouped
+from factdb.files.reading import located
 from factdb.models.formats import Format, Tally
 from factdb.models.hugging_face.keys import Config
 from factdb.models.hugging_face.module_names import HEAD, TABLE, Naming, Weight
@@ -93,15 +94,13 @@ class Selection:
 
     def _find(self, key: str, listed: Iterable[str], rule: Rule, target: bool = False) -> set[int]:
         found: set[int] = set()
-        problems = Problems()
-        with problems.at(key):
+        with located(key):
             for entry in dict.fromkeys(listed):
                 modules = self._matcher.find(entry, rule)
                 # The input table is always priced in 16 bits, so to target it has no effect.
                 if not modules or (target and modules == {TABLE}):
                     self._unmatched.setdefault(key, []).append(entry)
                 found |= modules
-        problems.refuse()
         return found
 
     def _dynamic_skips(self, keys: Config) -> set[int]:

@@ -1,16 +1,16 @@
 """What each quantiser's table says: the format of its matrices, and which ones have another."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
-from factdb.facts.errors import InputError, Problems, quoted, unknown_name
+from factdb.facts.errors import InputError, quoted, unknown_name
 from factdb.facts.vocabulary import Precision
+from factdb.files.reading import located
 from factdb.models.formats import Format, integer_type, integers, plain
 from factdb.models.hugging_face.keys import Config, table_of
 from factdb.models.hugging_face.module_lists import SKIPS, Override, entries, unsigned
 from factdb.models.hugging_face.module_patterns import Rule, anywhere, exact, glob, leading, words
 
-T = TypeVar("T")
 MIXED = "MIXED_PRECISION"
 
 
@@ -52,11 +52,9 @@ _ALGORITHMS = {
 _AWQ_ARITHMETIC = {"W4A16_AWQ": None, "W4A8_AWQ": Precision.fp8}
 
 
-def _at(place: str, read: Callable[..., T], *arguments: object) -> T:
-    problems = Problems()
-    with problems.at(place):
-        return read(*arguments)
-    raise problems.error()
+def _at(place: str, read: Callable[[Config], Format | None], keys: Config) -> Format | None:
+    with located(place):
+        return read(keys)
 
 
 def _each(

@@ -1,6 +1,7 @@
 """The layers of the families whose mixers differ in shape from one layer to the next."""
 
-from factdb.facts.errors import InputError, Problems, quoted
+from factdb.facts.errors import InputError, quoted
+from factdb.files.reading import located
 from factdb.models.blocks import Attention, Block, Experts, Mlp, Recurrence
 from factdb.models.hugging_face.blocks import (
     FULL,
@@ -12,6 +13,7 @@ from factdb.models.hugging_face.blocks import (
     experts,
     latent_attention,
     mlp,
+    mlps_by_layer,
     routed_layers,
     with_more,
 )
@@ -110,8 +112,7 @@ def mimo_v2(config: Config) -> Body:
     pattern = config.per_layer("hybrid_layer_pattern", (0, 1))
     pattern = pattern or [False, *all_but_every(config, 6)[1:]]
     kinds = config.per_layer("layer_types", (FULL, SLIDING))
-    routed, dense = experts(config, config.size("moe_intermediate_size")), mlp(config)
-    mlps = [routed if each else dense for each in routed_layers(config)]
+    mlps = mlps_by_layer(config, experts(config, config.size("moe_intermediate_size")), mlp(config))
     return stack(config, by_layer(local._replace(window=window), full, pattern, kinds), mlps)
 
 
@@ -196,14 +197,12 @@ def _delta_layers(config: Config, table: Config) -> list[bool]:
 
 def _kimi_experts(config: Config) -> Experts:
     config.ignore("moe_renormalize", "moe_router_activation_func", "num_expert_group")
-    width, latent = (
-        config.size("moe_intermediate_size"),
-        config.optional("routed_expert_hidden_size"),
-    )
+    width = config.size("moe_intermediate_size")
+    latent = config.optional("routed_expert_hidden_size") or 0
     shared = width * (config.optional("num_shared_experts", "n_shared_experts") or 0)
     routed = experts(config, width, shared, picks=("num_experts_per_token",))
-    norm = config.flag("latent_moe_use_norm") * (latent or 0)
-    return with_more(routed, norm)._replace(latent=latent or 0)
+    norm = config.flag("latent_moe_use_norm") * latent
+    return with_more(routed, norm)._replace(latent=latent)
 
 
 def kimi_linear(config: Config) -> Body:
@@ -216,7 +215,7 @@ def kimi_linear(config: Config) -> Body:
     blocks: tuple[Block, ...] = delta, full, _kimi_experts(config), mlp(config)
     linear, latent, routed, dense = (with_more(each, vectors * config.hidden) for each in blocks)
     kinds = config.per_layer("layer_types", (FULL, "linear_attention"))
-    mlps = [routed if each else dense for each in routed_layers(config)]
+    mlps = mlps_by_layer(config, routed, dense)
     return stack(config, by_layer(linear, latent, pattern, kinds), mlps, final_norms=1 + vectors)
 
 
@@ -253,11 +252,10 @@ def nemotron_nas(config: Config) -> Body:
     entries = config.listed("block_configs") or []
     if len(entries) != config.layers:
         raise key_fault("block_configs", f"has {len(entries)} entries for {config.layers} layers")
-    problems, layers = Problems(), []
+    layers = []
     for number, entry in enumerate(entries, 1):
-        with problems.at(f"block_configs, entry {number}"):
+        with located(f"block_configs, entry {number}"):
             layers.append(_searched_layer(config, table_of(entry, "it")))
-        problems.refuse()
     if not any(layers):
         raise key_fault("block_configs", "leaves no layer with anything to do")
     return Body(tuple(filter(None, layers)))
