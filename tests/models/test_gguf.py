@@ -181,3 +181,24 @@ def test_a_count_past_the_limit_is_refused():
 def test_the_extra_is_named_where_it_is_absent(monkeypatch):
     monkeypatch.setitem(sys.modules, "factdb.models.gguf.checkpoint", None)
     assert 'pip install ".[gguf]"' in refusal(llama())
+
+
+@pytest.mark.parametrize("order", ["LITTLE", "BIG"])
+def test_every_type_of_key_is_read_as_it_was_written(order):
+    from factdb.models.gguf.header import read_header
+
+    values = {f"uint{bits}": 2**bits - 2 for bits in (8, 16, 32, 64)}
+    values |= {f"int{bits}": -2 for bits in (8, 16, 32, 64)}
+    values |= {"float32": 0.5, "float64": 0.1, "bool": True, "string": "Zoë", "array": [1, 2]}
+    writer = gguf.GGUFWriter("keys.gguf", "llama", endianess=gguf.GGUFEndian[order])
+    for kind, value in values.items():
+        getattr(writer, f"add_{kind}")(kind, value)
+    writer.write_header_to_file()
+    writer.write_kv_data_to_file()
+    writer.close()
+    assert read_header(Path("keys.gguf")).keys == {"general.architecture": "llama", **values}
+
+
+def test_another_version_is_refused():
+    Path("old.gguf").write_bytes(b"GGUF" + struct.pack("<III", 1, 0, 0))
+    assert "old.gguf: is of GGUF version 1" in refusal("old.gguf")

@@ -1,5 +1,10 @@
-"""A GGUF file's keys and the shapes of its tensors, through the `gguf` package."""
+"""A GGUF file's keys and the shapes of its tensors.
 
+The `gguf` package gives the types and their sizes. Its reader is not used: it wants the weights to
+be there, and takes seconds over the tokeniser's words.
+"""
+
+import mmap
 import re
 import struct
 from collections.abc import Mapping
@@ -7,12 +12,27 @@ from math import prod
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from gguf import GGML_QUANT_SIZES, GGMLQuantizationType, GGUFReader, GGUFValueType, ReaderField
+from gguf import GGML_QUANT_SIZES, GGMLQuantizationType, GGUFValueType
 
 from factdb.facts.errors import InputError, quoted
-from factdb.files.reading import refusal
+from factdb.files.reading import located, refusal
 from factdb.models.model import MOST_LAYERS
 
+_MAGIC = b"GGUF"
+_VERSIONS = (2, 3)
+_NUMBER_CODES: dict[int, str] = {
+    GGUFValueType.UINT8: "B",
+    GGUFValueType.INT8: "b",
+    GGUFValueType.UINT16: "H",
+    GGUFValueType.INT16: "h",
+    GGUFValueType.UINT32: "I",
+    GGUFValueType.INT32: "i",
+    GGUFValueType.UINT64: "Q",
+    GGUFValueType.INT64: "q",
+    GGUFValueType.FLOAT32: "f",
+    GGUFValueType.FLOAT64: "d",
+    GGUFValueType.BOOL: "?",
+}
 _MOST_ENTRIES = 50_000
 _MOST_WORDS = 4_000_000
 _MOST_DIMENSIONS = 4
@@ -33,59 +53,70 @@ class Tensor(NamedTuple):
 
 
 class Header(NamedTuple):
-    """`keys` leaves out long lists, such as the tokeniser's."""
+    """`keys` has no values for long lists, such as the tokeniser's."""
 
     keys: Mapping[str, Any]
     tensors: Mapping[str, Tensor]
 
 
-class _HeaderReader(GGUFReader):
-    """The package's own reader wants the weights to be there, and takes seconds over the words."""
+class _Cursor:
+    """Reads a header's fields in turn. Past the end of the file, it raises `struct.error`."""
 
-    def __init__(self, path: Path) -> None:
-        self.listed: list[ReaderField] = []
-        self._words = 0
-        super().__init__(path)
+    def __init__(self, data: mmap.mmap) -> None:
+        self._data, self._at, self._order, self._words = data, len(_MAGIC), "<", 0
+        version = self.number("I")
+        # Only the version shows the byte order.
+        if version and not version & 0xFFFF:
+            self._order, version = ">", int.from_bytes(version.to_bytes(4, "little"), "big")
+        if version not in _VERSIONS:
+            raise InputError(f"is of GGUF version {version}, and only 2 and 3 are read")
 
-    def _build_tensors(self, start_offs: int, fields: list[ReaderField]) -> None:
-        self.listed = fields
+    def numbers(self, code: str, count: int) -> tuple[Any, ...]:
+        form = f"{self._order}{count}{code}"
+        found = struct.unpack_from(form, self._data, self._at)
+        self._at += struct.calcsize(form)
+        return found
 
-    def _build_fields(self, offs: int, count: int) -> int:
-        return super()._build_fields(offs, _within(count, _MOST_ENTRIES, "keys"))
+    def number(self, code: str) -> Any:
+        return self.numbers(code, 1)[0]
 
-    def _build_tensor_info(self, offs: int, count: int) -> tuple[int, list[ReaderField]]:
-        return super()._build_tensor_info(offs, _within(count, _MOST_ENTRIES, "tensors"))
+    def text(self) -> str:
+        length = _within(self.number("Q"), _LONGEST_TEXT, "bytes in one entry")
+        return str(self.numbers("s", length)[0], "utf-8", "replace")
 
-    def _get(self, offset: int, dtype: Any, count: int = 1, override_order: Any = None) -> Any:
-        _within(count, _LONGEST_TEXT, "bytes in one entry")
-        if int(offset) + int(count) * dtype().itemsize > len(self.data):
-            raise EOFError
-        return super()._get(offset, dtype, count, override_order)
+    def value(self) -> Any:
+        """`None` for a list of text, or of more numbers than a model has layers."""
+        kind = self.number("I")
+        if kind == GGUFValueType.STRING:
+            return self.text()
+        if kind != GGUFValueType.ARRAY:
+            return self.number(_code(kind))
+        kind, count = self.number("I"), self.number("Q")
+        if kind == GGUFValueType.STRING:
+            self._skip_words(count)
+        elif count > MOST_LAYERS:
+            self._at += count * struct.calcsize(_code(kind))
+        else:
+            return list(self.numbers(_code(kind), count))
+        return None
 
-    def _get_field_parts(self, orig_offs: int, raw_type: int) -> Any:
-        if raw_type != GGUFValueType.ARRAY:
-            return super()._get_field_parts(orig_offs, raw_type)
-        order = ">" if self.endianess.name == "BIG" else "<"
-        kind, count = struct.unpack_from(f"{order}IQ", self.data.data, orig_offs)
-        number, end = self.gguf_scalar_to_np.get(kind), orig_offs + 12
-        if number is None and kind != GGUFValueType.STRING:
-            raise ValueError("a list holds neither numbers nor text")
-        if number is not None:
-            # One part for the whole list, where the package makes one for each number.
-            short = [self._get(end, number, count)] if count <= MOST_LAYERS else []
-            types = [GGUFValueType.ARRAY, GGUFValueType(kind)] if short else []
-            return 12 + count * number().itemsize, short, [0] * len(short), types
+    def _skip_words(self, count: int) -> None:
         self._words = _within(self._words + count, _MOST_WORDS, "words")
-        length, content = struct.Struct(f"{order}Q").unpack_from, self.data.data
+        length = struct.Struct(f"{self._order}Q")
         for _ in range(count):
-            end += 8 + length(content, end)[0]
-        return end - orig_offs, [], [], []
+            self._at += length.size + length.unpack_from(self._data, self._at)[0]
+
+
+def _code(kind: int) -> str:
+    if kind not in _NUMBER_CODES:
+        raise InputError(f"a key has the type {kind}, which is neither a number nor text")
+    return _NUMBER_CODES[kind]
 
 
 def _within(count: int, most: int, what: str) -> int:
     if count > most:
-        raise InputError(f"its header claims {int(count):,} {what}: the limit is {most:,}")
-    return int(count)
+        raise InputError(f"its header claims {count:,} {what}: the limit is {most:,}")
+    return count
 
 
 def read_header(path: Path) -> Header:
@@ -103,31 +134,35 @@ def read_header(path: Path) -> Header:
 
 def _one_header(path: Path) -> Header:
     try:
-        reader = _HeaderReader(path)
-        keys = {
-            name: field.contents()
-            for name, field in reader.fields.items()
-            if not name.startswith("tokenizer.")
-        }
-        return Header(keys, {field.name: _tensor(field) for field in reader.listed})
+        with path.open("rb") as stream, located(file=path):
+            if stream.read(len(_MAGIC)) != _MAGIC:
+                raise InputError("is not a GGUF file, as it does not start with GGUF")
+            with mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ) as data:
+                return _header(_Cursor(data))
     except OSError as error:
-        cause = f"cannot be read: {error.strerror}"
-    except (EOFError, struct.error, OverflowError):
-        cause = "ends inside its GGUF header: get more of the file"
-    except (ValueError, KeyError) as error:
-        cause = f"is not a GGUF file that can be read: {str(error)[:200]}"
-    except InputError as error:
-        cause = str(error)
-    raise refusal(path, cause)
+        raise refusal(path, f"cannot be read: {error.strerror}") from None
+    except (struct.error, OverflowError):
+        raise refusal(path, "ends inside its GGUF header: get more of the file") from None
 
 
-def _tensor(field: ReaderField) -> Tensor:
-    _, _, _, shape, (number,), _ = field.parts
-    if not 1 <= len(shape) <= _MOST_DIMENSIONS or not shape.all():
-        raise InputError(f"the tensor {quoted(field.name)} has no shape that can exist")
+def _header(cursor: _Cursor) -> Header:
+    tensors = _within(cursor.number("Q"), _MOST_ENTRIES, "tensors")
+    keys: dict[str, Any] = {}
+    for _ in range(_within(cursor.number("Q"), _MOST_ENTRIES, "keys")):
+        if (name := cursor.text()) in keys:
+            raise InputError(f"the key {quoted(name)} is given twice")
+        keys[name] = cursor.value()
+    return Header(keys, dict(_tensor(cursor) for _ in range(tensors)))
+
+
+def _tensor(cursor: _Cursor) -> tuple[str, Tensor]:
+    name, dimensions = cursor.text(), cursor.number("I")
+    shape = cursor.numbers("Q", dimensions) if dimensions <= _MOST_DIMENSIONS else ()
+    if not shape or not all(shape):
+        raise InputError(f"the tensor {quoted(name)} has no shape that can exist")
+    number, _offset = cursor.number("I"), cursor.number("Q")
     if number not in GGML_QUANT_SIZES:
-        cause = f"the tensor {quoted(field.name)} has the type {number}, which gguf does not know"
+        cause = f"the tensor {quoted(name)} has the type {number}, which gguf does not know"
         raise InputError(f"{cause}: pip install --upgrade gguf")
-    kind = GGMLQuantizationType(number)
-    elements, size = GGML_QUANT_SIZES[kind]
-    return Tensor(tuple(shape.tolist()), kind.name, 8 * size / elements)
+    elements, size = GGML_QUANT_SIZES[number]
+    return name, Tensor(shape, GGMLQuantizationType(number).name, 8 * size / elements)
