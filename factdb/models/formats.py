@@ -10,11 +10,13 @@ from factdb.models.model import PartFormat, Quantisation
 
 
 class Format(NamedTuple):
-    """`bits` includes scales and zero points. `weights` is the nearest type that factdb has."""
+    """`bits` includes scales and zero points. `weights` is the nearest type that factdb has, and
+    `really` names the true one where that is another."""
 
     weights: Precision
     bits: float
     activations: Precision | None = None
+    really: str = ""
 
 
 # For each part, its parameters in each format. `None` is 16 bits.
@@ -37,7 +39,12 @@ def integers(
 ) -> Format:
     """Each group of weights has a 16-bit scale, and perhaps a zero point as wide as a weight."""
     extra = (16 + bits * zeros) / group if group and group > 0 else 0
-    return Format(integer_type(bits), bits + extra, activations)
+    return scaled_integers(bits, extra)._replace(activations=activations)
+
+
+def scaled_integers(bits: int, extra: float) -> Format:
+    """`extra` is each weight's share of the scales and zero points."""
+    return Format(integer_type(bits), bits + extra, really="" if bits in (4, 8) else f"int{bits}")
 
 
 def summed(tally: Tally, usual: Format, cache: Precision | None = None) -> Quantisation:
@@ -53,9 +60,17 @@ def summed(tally: Tally, usual: Format, cache: Precision | None = None) -> Quant
     main = main._replace(activations=_narrowest(whole or [usual]))
     means = {part: _mean(sizes) for part, sizes in quantised.items() if sizes}
     # The input table follows the norms unless it is listed.
-    own = (PartFormat(p, *mean) for p, mean in means.items() if mean != main or p == "table")
+    formats = (_of_part(part, mean) for part, mean in means.items())
+    own = (each for each in formats if each != _of_part(each.part, main) or each.part == "table")
     kept = tuple((p, tally[p][None] / tally[p].total()) for p in quantised if tally[p][None])
-    return Quantisation(main.weights, main.bits, kept, main.activations, cache, tuple(own))
+    really = tuple(sorted({each.really for each in whole if each.really}))
+    return Quantisation(
+        main.weights, main.bits, kept, main.activations, cache, tuple(own), really=really
+    )
+
+
+def _of_part(part: str, stored: Format) -> PartFormat:
+    return PartFormat(part, stored.weights, stored.bits, stored.activations)
 
 
 def _mean(sizes: Mapping[Format, int]) -> Format:

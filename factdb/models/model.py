@@ -52,6 +52,7 @@ class Quantisation(NamedTuple):
     `kept` has the share of each part that stays in 16 bits. `activations` is the type of the
     arithmetic, where that is quantised too: the narrowest, if `formats` gives some parts others.
     With `is_least`, the checkpoint does not say, and this is the least that it could be.
+    `really` names the checkpoint's types that factdb lacks, which go by the nearest one's name.
     """
 
     weights: Precision
@@ -61,6 +62,7 @@ class Quantisation(NamedTuple):
     cache: Precision | None = None
     formats: tuple[PartFormat, ...] = ()
     is_least: bool = False
+    really: tuple[str, ...] = ()
 
     @property
     def is_cache_only(self) -> bool:

@@ -173,6 +173,7 @@ class _QuantisationKeys(NamedTuple):
     cache: Type = None
     formats: Annotated[Any, Key(_formats, dict)] = ()
     is_least: Flag = False
+    really: Annotated[Any, Key(partial(read_each, _text), list)] = ()
 
 
 def _quantisation(keys: object) -> Quantisation | None:

@@ -89,13 +89,14 @@ def stored_text(stored: Quantisation) -> str:
     """The width is given where the type's name could mislead."""
     is_near = 0 <= stored.bits - 8 * stored.weights.bytes < 1
     differing = [each for each in stored.formats if each.bits != stored.bits]
-    if is_near and not differing:
+    if is_near and not (differing or stored.really):
         return f"Weights are as in the checkpoint: {stored.weights}, with parts in 16 bits."
     own = "".join(f"; {each.part} in {each.bits:.3g}" for each in differing)
+    lacking = f" factdb has no {' or '.join(stored.really)}, so the nearest type lends its name."
     return (
         f"Weights are as in the checkpoint: mostly {stored.bits:.3g} bits with their scales, run "
         f"as {stored.weights}{own}{'; parts in 16' * bool(stored.kept)}."
-    )
+    ) + (lacking if stored.really else "")
 
 
 def dense_bytes(model: Model, block: Block, types: Types) -> float:

@@ -85,6 +85,7 @@ def test_a_header_gives_the_shapes_and_the_bytes(catalogue, order):
     norms, wider = 65 * 4096, 4096 * (128256 + 14336 + 1024)
     size = 4 * norms + wider * 210 / 256 + (model.parameters - norms - wider) * 144 / 256
     assert weights_bytes(model, catalogue) == pytest.approx(size)
+    assert model.quantisation.really == ("Q4_K", "Q6_K")
     assert read(model_text(model)) == model
 
 

@@ -179,3 +179,19 @@ def test_real_mixtures(evidence, name):
 def test_whole_numbers_may_have_a_point():
     whole = small("llama", max_position_embeddings=4096, quantization=MLX)
     assert read(json.dumps(json.loads(json.dumps(whole), parse_int=float))) == read(whole)
+
+
+@pytest.mark.parametrize(
+    ("table", "bits", "really"),
+    [
+        (BNB, 4 + 32 / 64, "nf4"),
+        (GPTQ | {"bits": 3}, 3 + 19 / 128, "int3"),
+        ({"bits": 3, "group_size": 32}, 3 + 32 / 32, "int3"),
+    ],
+)
+def test_a_type_that_only_borrows_the_name_int4_says_so(catalogue, table, bits, really):
+    model = read(model_text(read(small("llama", quantization_config=table))))
+    work = factdb.workload("decode", model=model, context=1)
+    assumes = factdb.price(work, catalogue.machine("h100-sxm")).assumes
+    (said,) = (each for each in assumes if each.startswith("Weights are"))
+    assert f"{bits:.3g} bits" in said and f"factdb has no {really}," in said

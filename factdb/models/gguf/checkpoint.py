@@ -147,7 +147,7 @@ def _format(tensor: Tensor) -> Format:
     if kind := _FOUR_BIT_FLOATS.get(tensor.kind):
         return Format(kind, tensor.bits, kind)
     nearest = Precision.int4 if tensor.bits <= 5 else Precision.int8
-    return Format(nearest, tensor.bits, Precision.int8)
+    return Format(nearest, tensor.bits, Precision.int8, tensor.kind)
 
 
 def _notes(stored: Quantisation, predicts_further: bool) -> tuple[str, ...]:

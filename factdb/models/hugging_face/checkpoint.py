@@ -77,6 +77,7 @@ def _text(stored: Quantisation) -> str:
     kept = ", ".join(f"{share:.1%} of {part}" for part, share in stored.kept)
     details = [
         f"{stored.bits:g} bits a weight",
+        *(f"really {name}" for name in stored.really),
         *([f"{stored.activations} arithmetic"] if stored.activations else []),
         *([f"the cache in {stored.cache}"] if stored.cache else []),
         *([f"16 bits for {kept}"] if kept else []),

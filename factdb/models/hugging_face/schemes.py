@@ -6,7 +6,7 @@ from typing import NamedTuple
 from factdb.facts.errors import InputError, quoted, unknown_name
 from factdb.facts.vocabulary import Precision
 from factdb.files.reading import located
-from factdb.models.formats import Format, integer_type, integers, plain
+from factdb.models.formats import Format, integer_type, integers, plain, scaled_integers
 from factdb.models.hugging_face.keys import Config, table_of
 from factdb.models.hugging_face.module_lists import SKIPS, Override, entries, unsigned
 from factdb.models.hugging_face.module_patterns import Rule, anywhere, exact, glob, leading, words
@@ -215,7 +215,10 @@ def _four_bits(keys: Config) -> Format:
     if kind not in ("nf4", "fp4"):
         raise InputError(unknown_name("bnb_4bit_quant_type", kind, ("nf4", "fp4")))
     scale = 8 + 32 / 256 if keys.flag("bnb_4bit_use_double_quant") else 32
-    return Format(Precision.int4 if kind == "nf4" else Precision.fp4, 4 + scale / 64)
+    bits = 4 + scale / 64
+    return (
+        Format(Precision.int4, bits, really=kind) if kind == "nf4" else Format(Precision.fp4, bits)
+    )
 
 
 def _auto_round(keys: Config) -> Scheme:
@@ -342,7 +345,7 @@ def _mlx_format(keys: Config) -> Format:
     if mode != "affine":
         raise InputError(unknown_name("mode", mode, ("affine", *_MLX_FLOATS)))
     bits, group = keys.optional("bits", least=1) or 4, keys.optional("group_size", least=1) or 64
-    return Format(integer_type(bits), bits + 32 / group)
+    return scaled_integers(bits, 32 / group)
 
 
 METHODS: dict[str, Callable[[Config], Scheme]] = {
