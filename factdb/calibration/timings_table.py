@@ -1,11 +1,12 @@
 """Reads a table of timings: a row for each run, with its workload's options as columns."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from difflib import get_close_matches
 from functools import cache
 
 from factdb.calibration.measurement import Measurement
-from factdb.facts.errors import InputError, Problems, quoted, suggestion
+from factdb.facts.errors import InputError, Problems, quoted
 from factdb.facts.units import parse_amount
 from factdb.files.reading import File, refusal
 from factdb.tables.cells import (
@@ -40,6 +41,8 @@ _NUMERIC = (
     "ttft_seconds",
 )
 _SPELT = {"seconds": "s", "milliseconds": "ms", "microseconds": "us", "nanoseconds": "ns"}
+# Words that people add to an option's name, as in batch_size or num_heads.
+_FILLERS = ("num", "n", "size", "len", "length", "tokens", "count", "name", "id")
 
 
 def read_timings_table(
@@ -66,9 +69,10 @@ def read_timings_table(
     dropped += rows_left_out(remarks, "as it has no figures")
     if not rows:
         raise refusal(file, ". ".join(["has no timings under its header", *dropped]))
+    lacking = _columns_of(row.workload for row in rows) - columns.keys()
     warnings = [
         *(f"{sheet}: only the first visible table is read." for sheet in table.other_sheets),
-        *_unused(table._replace(rows=lines), layout),
+        *_unused(table._replace(rows=lines), layout, lacking),
         *hidden_but_read(table, layout.used),
         *dropped,
         *decimals.warnings,
@@ -78,8 +82,12 @@ def read_timings_table(
 
 @cache
 def _known() -> frozenset[str]:
-    options = (option.name for name in WORKLOADS for option in workload_type(name).options())
-    return frozenset((*_OWN, *options))
+    return _columns_of(WORKLOADS)
+
+
+def _columns_of(workloads: Iterable[str]) -> frozenset[str]:
+    types = (workload_type(name) for name in set(workloads) if name in WORKLOADS)
+    return frozenset((*_OWN, *(option.name for each in types for option in each.options())))
 
 
 def _key(header: str) -> str:
@@ -105,14 +113,23 @@ def _columns(table: Table, file: File) -> dict[str, int]:
     return columns
 
 
-def _unused(table: Table, layout: ColumnRoles) -> list[str]:
+def _unused(table: Table, layout: ColumnRoles, lacking: frozenset[str]) -> list[str]:
     named = (
-        f"the column {quoted(text)} is not used{suggestion(header_key(text), _known()) or '.'}"
+        f"the column {quoted(text)} is not used{_hint(_key(text), lacking)}"
         for position, text in enumerate(table.header)
         if text and position not in layout.used
     )
     unnamed = (f"column {n} has no header, and is not used." for n in unnamed_columns(table))
     return [*named, *unnamed]
+
+
+def _hint(key: str, lacking: frozenset[str]) -> str:
+    """Most unused columns are the user's own, so only a slip of the pen or a longer name is taken
+    for a column that the table's workloads have, and that it lacks."""
+    core = "_".join(word for word in key.split("_") if word not in _FILLERS)
+    alike = sorted(name for name in lacking if name[0] == core[:1])
+    near = get_close_matches(core[:200], alike, n=1, cutoff=0.8)
+    return f"; did you mean {near[0]}?" if near else "."
 
 
 def _with_units(

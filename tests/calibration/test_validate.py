@@ -146,3 +146,18 @@ def test_a_mistyped_column_is_pointed_out(run):
 def test_a_file_that_is_not_timings_is_refused(run, text, cause):
     Path("bad.csv").write_text(text, encoding="utf-8")
     assert cause in run.refused("validate", "bad.csv")
+
+
+@pytest.mark.parametrize(
+    ("column", "ending"),
+    [
+        ("bacth", "; did you mean batch?"),
+        ("Batch size", "; did you mean batch?"),
+        ("kvdtype", "; did you mean kv_dtype?"),
+        *((own, ".") for own in ("repeats", "date", "threads", "rank", "mode", "p99_seconds")),
+    ],
+)
+def test_an_unused_column_gets_a_hint_only_where_it_may_be_a_slip(catalogue, column, ending):
+    Path("t.csv").write_text(f"workload,model,context,seconds,{column}\ndecode,gpt2,8,1,1\n")
+    found = catalogue.validate("t.csv", machine="h100-sxm")
+    assert found.warnings == (f"t.csv: the column {column!r} is not used{ending}",)
