@@ -8,6 +8,22 @@ from factdb.facts.errors import InputError
 from factdb.facts.vocabulary import Precision
 from factdb.models.model import PartFormat, Quantisation
 
+# As PyTorch spells them, and so configs and servers.
+FLOAT_TYPES = {
+    **dict.fromkeys(("float32", "float", "fp32"), Precision.fp32),
+    **dict.fromkeys(("float16", "half", "fp16"), Precision.fp16),
+    **dict.fromkeys(("bfloat16", "bf16"), Precision.bf16),
+}
+# As llama.cpp spells them. Its other types are blocks of integers.
+GGUF_FLOATS = {
+    "F64": Precision.fp64,
+    "F32": Precision.fp32,
+    "F16": Precision.fp16,
+    "BF16": Precision.bf16,
+    "MXFP4": Precision.mxfp4,
+    "NVFP4": Precision.nvfp4,
+}
+
 
 class Format(NamedTuple):
     """`bits` includes scales and zero points. `weights` is the nearest type that factdb has, and
@@ -21,6 +37,10 @@ class Format(NamedTuple):
 
 # For each part, its parameters in each format. `None` is 16 bits.
 Tally = Mapping[str, Counter[Format | None]]
+
+
+def float_type(name: object) -> Precision | None:
+    return FLOAT_TYPES.get(str(name).lower().removeprefix("torch."))
 
 
 def plain(weights: Precision, activations: Precision | None = None) -> Format:

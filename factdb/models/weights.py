@@ -120,6 +120,12 @@ def table_bytes(model: Model, types: Types) -> float:
     return types.bytes_of("head" if model.tied else "table")
 
 
+def checkpoint_bytes(model: Model, stored: Quantisation) -> float:
+    """All of the weights, as the checkpoint stores them."""
+    types = Types(Precision.bf16, stored.weights, Precision.bf16, stored, Precision.bf16)
+    return sum(segment_bytes(model, Segment(model.blocks, len(model.layers), True, True), types))
+
+
 def segment_bytes(model: Model, segment: Segment, types: Types) -> tuple[float, float]:
     """A pipeline stage's dense weights and its routed experts, before they are shared out."""
     dense = sum(count * dense_bytes(model, block, types) for block, count in segment.blocks)

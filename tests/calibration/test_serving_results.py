@@ -7,6 +7,7 @@ import pytest
 
 import factdb
 from factdb.calibration.timings import Timings
+from factdb.models.model_file import model_text
 
 SERVER = {"tp": 1, "dtype": "bf16"}
 VLLM = {
@@ -199,6 +200,13 @@ def test_a_bad_option_is_named(run, option):
         ("mistralai/Mixtral-8x7B-Instruct-v0.1", "mixtral-8x7b", None),
         ("nvidia/DeepSeek-R1-0528-NVFP4", "deepseek-r1", "nvfp4"),
         ("deepseek-ai/DeepSeek-V3-FP8", "deepseek-v3", None),
+        ("sgl-project/DeepSeek-V4-Flash-FP8", "deepseek-v4-flash-fp8", None),
+        ("x/Llama-2-7B-Chat-GPTQ", "llama-2-7b", "int4"),
+        ("x/Qwen2.5-7B-Instruct-GPTQ-Int8", "qwen2.5-7b", "int8"),
+        ("x/Meta-Llama-3.1-8B-Instruct-quantized.w4a16", "llama-3.1-8b", "int4"),
+        ("x/Qwen3-8B-bnb-4bit", "qwen3-8b", "int4"),
+        ("x/Qwen3-8B-W8A8-FP8", "qwen3-8b", "fp8"),
+        ("x/Qwen3-8B-NVFP4-FP8", "qwen3-8b", "nvfp4"),
     ],
 )
 def test_a_checkpoints_name_gives_the_model_and_its_weights(read, name, model, weights):
@@ -242,6 +250,9 @@ def test_a_limit_that_was_never_reached_is_not_the_batch(read, change, batch):
         ({"mean_tpot_ms": float("nan")}, "mean_tpot_ms is nan"),
         ({"completed": [1]}, "completed is [1]"),
         ({"spec_decode_acceptance_length": 2.4}, "speculative"),
+        ({"server_info": {"speculative_algorithm": "EAGLE"}}, "speculative"),
+        ({"server_info": {"prefill": [{"tp_size": 8}], "decode": [{"tp_size": 8}]}}, "separate"),
+        ({"server_info": {"tp_size": 8, "disaggregation_mode": "decode"}}, "separate"),
     ],
 )
 def test_runs_without_a_timing_are_counted_and_left_out(read, change, cause):
@@ -276,6 +287,32 @@ def test_sglang_gives_its_servers_layout_and_types(read):
     assert row.profile == "sglang"
     assert sizes(row, "model", "tp", "dp", "ep") == ("qwen3-30b-a3b", "2", "4", "8")
     assert sizes(row, "dtype", "kv_dtype") == ("bf16", "fp8")
+    found = read(result | {"backend": "SGLang", "server_info": server | {"ep_size": 1}})
+    assert (found.rows[0].profile, found.rows[0].options["ep"]) == ("sglang", "8")
+    assert "an ep_size of 1" in found.warnings[0]
+
+
+@pytest.mark.parametrize(
+    ("server", "types"),
+    [
+        ({"quantization": "awq_marlin"}, ("int4", None)),
+        ({"quantization": "w8a8_fp8", "kv_cache_dtype": "fp4_e2m1"}, ("fp8", "fp4")),
+        ({"torchao_config": "int4wo-128", "kv_cache_dtype": "bfloat16"}, ("int4", "bf16")),
+        ({"quantization": None, "kv_cache_dtype": "auto"}, (None, None)),
+    ],
+)
+def test_sglang_says_how_its_server_quantised(read, server, types):
+    (row,) = read(VLLM | {"server_info": server}, **SERVER).rows
+    assert sizes(row, "weight_dtype", "kv_dtype") == types
+
+
+def test_a_model_that_is_stored_at_the_files_size_keeps_its_own_types(read):
+    model = json.loads(model_text(factdb.model("llama-2-7b")))
+    Path("q3.json").write_text(json.dumps(model | {"quantisation": {"weights": "int4", "bits": 3}}))
+    (row,) = read(LLAMA | {"model_size": PARAMETERS * 3 // 8}, model="q3.json").rows
+    assert sizes(row, "dtype", "weight_dtype") == ("fp16", None)
+    (wider,) = read(LLAMA | {"n_gpu_layers": 33}, model="q3.json").rows
+    assert wider.options["weight_dtype"] == "int4"
 
 
 @pytest.mark.parametrize(
@@ -322,6 +359,7 @@ def test_gguf_weights_are_never_priced_wider_than_they_are(read, label, bits, we
     ("change", "cause"),
     [
         ({"n_gpu_layers": 20}, "on the CPU"),
+        ({"n_gpu_layers": 32}, "on the CPU"),  # of 32 layers and a head
         ({"n_cpu_moe": 4}, "on the CPU"),
         ({"no_kv_offload": True}, "on the CPU"),
         ({"n_prompt": 512, "n_depth": 512}, "follows cached tokens"),

@@ -5,23 +5,13 @@ from collections.abc import Iterator
 from typing import Any
 
 from factdb.calibration.serving.load import Load, refuse_failed, serve_run
-from factdb.calibration.serving.run import Fields, Record, Run, figure, needed, part, whole, word
+from factdb.calibration.serving.run import Fields, Record, Run, figure, needed, part, word
+from factdb.calibration.serving.sglang_server import refuse_split, with_server
 from factdb.facts.errors import InputError
 
 HEADING = "Serving Benchmark Result"
 
 _PROFILES = {"vllm": "vllm", "sglang": "sglang", "lmdeploy": "lmdeploy", "trt": "trtllm"}
-_TYPES = {
-    "bfloat16": "bf16",
-    "bf16": "bf16",
-    "float16": "fp16",
-    "half": "fp16",
-    "float32": "fp32",
-    "fp8": "fp8",
-    "fp8_e4m3": "fp8",
-    "fp8_e5m2": "fp8",
-    "fp4_e2m1": "fp4",
-}
 _LABELS = {
     "backend": "backend",
     "traffic request rate": "request_rate",
@@ -72,6 +62,7 @@ def bench_serve_run(fields: Fields) -> Run:
     failed = figure(fields, "failed") or max(0, (figure(fields, "num_prompts") or 0) - completed)
     refuse_failed(completed, failed)
     server = part(fields, "server_info", "server_args") or part(fields, "server_info")
+    refuse_split(server)
     accepted = figure(fields, "spec_decode_acceptance_length") or figure(fields, "accept_length")
     if (accepted or 0) > 1 or word(server, "speculative_algorithm"):
         raise InputError("speculative decoding gives several tokens a step, which is not priced")
@@ -91,13 +82,12 @@ def bench_serve_run(fields: Fields) -> Run:
         not str(fields.get("request_rate") or "inf").lower().startswith("inf"),
     )
     run = serve_run(load)
-    return run._replace(
-        options={**run.options, **_layout(server), **_cache(server)},
-        model=word(fields, "model_id") or word(server, "model_path"),
-        profile=_PROFILES.get(word(fields, "backend").partition("-")[0]),
-        plain_dtype=None if word(server, "quantization") else _TYPES.get(word(server, "dtype")),
+    run = run._replace(
+        model=word(fields, "model_id"),
+        profile=_PROFILES.get(word(fields, "backend").lower().partition("-")[0]),
         remarks=(*run.remarks, *how),
     )
+    return with_server(run, server)
 
 
 def _seconds(fields: Fields, key: str) -> float | None:
@@ -117,16 +107,3 @@ def _per_token(fields: Fields, request_s: float | None, output: float) -> tuple[
     if between_s := _seconds(fields, "mean_itl_ms"):
         return between_s, [f"{lacks} taken as the mean inter-token latency"]
     raise InputError("mean_tpot_ms is missing")
-
-
-def _layout(server: Fields) -> dict[str, str]:
-    """With data-parallel attention, sglang's `tp_size` counts the chips of all the replicas."""
-    sizes = {name: figure(server, f"{name}_size") or 1 for name in ("tp", "pp", "dp", "ep")}
-    if server.get("enable_dp_attention") is True and sizes["dp"] > 1:
-        sizes |= {"tp": sizes["tp"] / sizes["dp"], "ep": sizes["tp"]}
-    return {name: whole(size) for name, size in sizes.items()} if "tp_size" in server else {}
-
-
-def _cache(server: Fields) -> dict[str, str]:
-    named = _TYPES.get(word(server, "kv_cache_dtype"))
-    return {"kv_dtype": named} if named else {}

@@ -7,6 +7,7 @@ from typing import Any
 from factdb.calibration.serving.run import Fields, Gguf, Record, Run, figure, needed, whole, word
 from factdb.facts.errors import InputError, quoted
 from factdb.facts.vocabulary import Precision
+from factdb.models.formats import GGUF_FLOATS
 from factdb.tables.cells import Line, header_key
 
 NUMBERS = (
@@ -16,11 +17,9 @@ NUMBERS = (
 
 # A cache in 5 bits is priced in the next type down, which keeps the floor a floor.
 _CACHES = {
-    "f32": "fp32",
-    "f16": "fp16",
-    "bf16": "bf16",
-    "q8_0": "int8",
-    **dict.fromkeys(("q4_0", "q4_1", "iq4_nl", "q5_0", "q5_1"), "int4"),
+    **GGUF_FLOATS,
+    "Q8_0": Precision.int8,
+    **dict.fromkeys(("Q4_0", "Q4_1", "IQ4_NL", "Q5_0", "Q5_1"), Precision.int4),
 }
 _CPU_BACKENDS = {"cpu", "blas", "openblas", "blis", "zendnn"}
 _SHORT_NAMES = {
@@ -148,5 +147,7 @@ def _on_one_gpu(fields: Fields) -> bool:
 
 def _cache(fields: Fields) -> dict[str, str]:
     """The narrower of the keys' and the values' types."""
-    types = [_CACHES.get(word(fields, key).lower(), "") for key in ("type_k", "type_v")]
-    return {"kv_dtype": min(types, key=lambda each: Precision(each).bytes)} if all(types) else {}
+    keys, values = (_CACHES.get(word(fields, key).upper()) for key in ("type_k", "type_v"))
+    if not (keys and values):
+        return {}
+    return {"kv_dtype": str(min(keys, values, key=lambda each: each.bytes))}

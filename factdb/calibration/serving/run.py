@@ -22,8 +22,8 @@ class Gguf(NamedTuple):
 class Run(NamedTuple):
     """`options` are those of the workload that the file states, and `model` is its own name for it.
 
-    `in_flight` is the mean number of open requests, and `plain_dtype` the type in which the server
-    runs a checkpoint that is not quantised.
+    `in_flight` is the mean number of open requests, `plain_dtype` the type in which the server runs
+    a checkpoint that is not quantised, and `quantisation` its name for how it quantises one.
     """
 
     workload: str
@@ -34,6 +34,7 @@ class Run(NamedTuple):
     first_token_s: float | None = None
     in_flight: float | None = None
     plain_dtype: str | None = None
+    quantisation: str = ""
     gguf: Gguf | None = None
     remarks: tuple[str, ...] = ()
 

@@ -46,7 +46,8 @@ def settle(run: Run, stated: Stated, known: str | None) -> Settled:
     elif not run.gguf:
         remarks += _defaults(options)
         if "weight_dtype" in said and "weight_dtype" not in stated.options:
-            remarks.append(f"the weights are read as {said['weight_dtype']}, from the model's name")
+            origin = "the server's arguments" if run.quantisation else "the model's name"
+            remarks.append(f"the weights are read as {said['weight_dtype']}, from {origin}")
     shown = checkpoints.short_name(run.model)
     if known and "model" not in stated.options and shown.lower() != known:
         remarks.append(f"{quoted(shown)} is read as {known}")
@@ -71,7 +72,7 @@ def _types(run: Run, model: Model | None, stated: Stated) -> dict[str, str]:
         if "weight_dtype" in stated.options:
             return {"dtype": "fp16"}
         return checkpoints.gguf_types(run.gguf, model)
-    if weights := checkpoints.named_weights(run.model, model):
+    if weights := checkpoints.named_weights(run, model):
         return {"weight_dtype": weights} | ({"dtype": weights} if weights.endswith("16") else {})
     if run.plain_dtype and model and not model.quantisation:
         return {"dtype": run.plain_dtype}
@@ -102,7 +103,8 @@ def _defaults(options: Mapping[str, str]) -> list[str]:
 
 
 def _refuse_layers_on_the_host(gguf: Gguf, model: Model) -> None:
-    if gguf.layers_on_gpu is not None and gguf.layers_on_gpu < len(model.layers):
+    """llama.cpp counts the head as one more layer."""
+    if gguf.layers_on_gpu is not None and gguf.layers_on_gpu <= len(model.layers):
         raise InputError("part of the work was on the CPU (n_gpu_layers)")
 
 

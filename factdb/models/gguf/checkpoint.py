@@ -9,7 +9,7 @@ from pathlib import Path
 from factdb.facts.errors import InputError, quoted, unknown_name
 from factdb.facts.vocabulary import Precision
 from factdb.files.reading import located
-from factdb.models.formats import Format, summed
+from factdb.models.formats import GGUF_FLOATS, Format, summed
 from factdb.models.gguf.header import Header, Tensor, read_header
 from factdb.models.gguf.layers import Architecture, LayerTensors, read_layer
 from factdb.models.hugging_face.keys import LARGEST_SIZE, Config, key_fault, stated_size
@@ -32,8 +32,6 @@ ARCHITECTURES = {
 }
 _IN_A_LAYER = re.compile(r"blk\.([0-9]{1,9})\.(.+)")
 _ENDS = {"token_embd.weight": "table", "output.weight": "head", "position_embd.weight": "other"}
-_FLOATS = {"F64": "fp64", "F32": "fp32", "F16": "fp16", "BF16": "bf16"}
-_FOUR_BIT_FLOATS = {"MXFP4": Precision.mxfp4, "NVFP4": Precision.nvfp4}
 
 
 def read_gguf(path: Path) -> Model:
@@ -142,10 +140,8 @@ def _stored(ends: Mapping[str, Tensor], layers: Iterable[LayerTensors], tied: bo
 
 def _format(tensor: Tensor) -> Format:
     """llama.cpp can multiply its quantised types as 8-bit integers, so a floor must allow that."""
-    if tensor.kind in _FLOATS:
-        return Format(Precision(_FLOATS[tensor.kind]), tensor.bits)
-    if kind := _FOUR_BIT_FLOATS.get(tensor.kind):
-        return Format(kind, tensor.bits, kind)
+    if kind := GGUF_FLOATS.get(tensor.kind):
+        return Format(kind, tensor.bits, kind if kind.bytes < 1 else None)
     nearest = Precision.int4 if tensor.bits <= 5 else Precision.int8
     return Format(nearest, tensor.bits, Precision.int8, tensor.kind)
 

@@ -8,10 +8,11 @@ from typing import Any
 
 from factdb.facts.errors import InputError, Problem, quoted, suggestion
 from factdb.facts.vocabulary import Precision
+from factdb.models.formats import float_type
 from factdb.models.hugging_face.blocks import FULL
 from factdb.models.hugging_face.checkpoint import Settled, settle
 from factdb.models.hugging_face.families import FAMILIES, WRAPPERS, Family
-from factdb.models.hugging_face.keys import STATE_TYPE, Config, float_type, key_fault, stated_size
+from factdb.models.hugging_face.keys import STATE_TYPE, Config, key_fault, stated_size
 from factdb.models.hugging_face.quantisation import read_quantisation
 from factdb.models.model import Model
 

@@ -12,14 +12,10 @@ from typing import Any
 from factdb.facts.errors import InputError, Problem, quoted, unknown_name
 from factdb.facts.vocabulary import Precision
 from factdb.files.reading import located
+from factdb.models.formats import FLOAT_TYPES, float_type
 from factdb.models.model import MOST_LAYERS
 
 LARGEST_SIZE = 10**9
-_FLOAT_TYPES = {
-    **dict.fromkeys(("float32", "float", "fp32"), Precision.fp32),
-    **dict.fromkeys(("float16", "half", "fp16"), Precision.fp16),
-    **dict.fromkeys(("bfloat16", "bf16"), Precision.bf16),
-}
 STATE_TYPE = ("mamba_ssm_cache_dtype", "mamba_ssm_dtype")
 
 _UNSAID = (None, "auto")
@@ -49,10 +45,6 @@ _DECISIVE = re.compile(r"experts|lora_rank|head_dim|cross_att|kv_shar|window_len
 
 def key_fault(key: str, cause: str) -> InputError:
     return InputError(Problem(cause, place=key))
-
-
-def float_type(name: object) -> Precision | None:
-    return _FLOAT_TYPES.get(str(name).lower().removeprefix("torch."))
 
 
 def stated_size(value: Any) -> int | None:
@@ -118,7 +110,7 @@ class Config:
         agreed = None
         for key, value in stated.items():
             if (found := float_type(value)) is None:
-                raise key_fault(key, unknown_name("type", value, _FLOAT_TYPES))
+                raise key_fault(key, unknown_name("type", value, FLOAT_TYPES))
             if agreed not in (None, found):
                 raise key_fault(key, f"{quoted(value)} contradicts {next(iter(stated))}")
             agreed = found

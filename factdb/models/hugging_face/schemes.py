@@ -215,10 +215,9 @@ def _four_bits(keys: Config) -> Format:
     if kind not in ("nf4", "fp4"):
         raise InputError(unknown_name("bnb_4bit_quant_type", kind, ("nf4", "fp4")))
     scale = 8 + 32 / 256 if keys.flag("bnb_4bit_use_double_quant") else 32
-    bits = 4 + scale / 64
-    return (
-        Format(Precision.int4, bits, really=kind) if kind == "nf4" else Format(Precision.fp4, bits)
-    )
+    if kind == "nf4":
+        return Format(Precision.int4, 4 + scale / 64, really=kind)
+    return Format(Precision.fp4, 4 + scale / 64)
 
 
 def _auto_round(keys: Config) -> Scheme:
