@@ -12,6 +12,7 @@ from factdb.profiles.ttnn import Operands, least_work
 
 _DURATION = "DEVICE KERNEL DURATION [NS]"
 _STALE = "its row repeats the shapes of an earlier, longer call, which may not be its own"
+_GROUPED = re.compile(r"[1-9][0-9]{0,2}(?:[.,'\s][0-9]{3})+")
 _TYPES = {
     "BFLOAT16": Precision.bf16,
     "BFLOAT8_B": Precision.bfp8,
@@ -29,6 +30,7 @@ def read_results(text: str) -> Recording:
     for line, row in rows_under(text, "OP CODE"):
         if row.get("OP TYPE", "tt_dnn_device") != "tt_dnn_device" or not row.get("OP CODE"):
             continue
+        row = {column: _ungrouped(cell) for column, cell in row.items()}
         first = first or (row, line)
         nanoseconds = number(row, _DURATION, line)
         if nanoseconds is None:
@@ -43,6 +45,11 @@ def read_results(text: str) -> Recording:
     return Recording(
         "tt-metal", list(_without_stale_shapes(calls)), device, [warning] * bool(untimed)
     )
+
+
+def _ungrouped(cell: str) -> str:
+    """All that is read is whole, so a spreadsheet's 58.856 has a point between its thousands."""
+    return re.sub("[^0-9]", "", cell) if _GROUPED.fullmatch(cell) else cell
 
 
 def _without_stale_shapes(calls: list[Call]) -> Iterator[Call]:

@@ -208,6 +208,18 @@ def test_a_spreadsheet_may_have_changed_the_header_and_the_separator():
     assert only("saved.csv") == only(tt_results(row))
 
 
+@pytest.mark.parametrize("mark", [".", ",", "\N{NO-BREAK SPACE}", "'"])
+def test_a_spreadsheet_may_have_grouped_the_thousands(mark):
+    row = tt_row("Matmul", 58_856, [A, B], C)
+    grouped = {
+        key: f"{int(cell):,}".replace(",", mark) if str(cell).isdigit() else cell
+        for key, cell in row.items()
+    }
+    Path("saved.csv").write_text(tt_text([grouped]), "utf-8")
+    assert only("saved.csv").measured_s == approx(58.856e-6)
+    assert only("saved.csv") == only(tt_results(row))
+
+
 @pytest.mark.parametrize("save", [gzip.compress, lambda data: data.decode().encode("utf-16")])
 def test_a_file_reads_alike_however_it_was_saved(save):
     for file in (trace(MM), tt_results(tt_row("Matmul", 9e6, [A, B], C))):
