@@ -267,3 +267,9 @@ def test_a_config_gives_the_type_of_its_state(catalogue, kind, state, history, k
 )
 def test_a_state_s_type_must_be_clear(keys, words):
     assert words in refusal(small("mamba2", **keys))
+
+
+def test_a_folder_that_also_has_gguf_files_says_that_they_are_not_priced():
+    Path("llama-Q4_K_M.gguf").touch()
+    (note,) = read_model(folder()).notes
+    assert note.startswith("'llama-Q4_K_M.gguf' is beside the config and is not read")

@@ -41,8 +41,13 @@ def unread_notes(config: Path) -> list[str]:
     """Names the files that seem to be about quantisation, and are not read for this config."""
     if config.name == "config.json":
         found = sorted(path.name for path in config.parent.glob("*quant*.json"))
-        unread, cause = [name for name in found if name not in SIDE_FILES], "its form is not known"
+        unread = {name: "its form is not known" for name in found if name not in SIDE_FILES}
+        if gguf := min(config.parent.glob("*.gguf"), default=None):
+            unread[gguf.name] = "the config comes first: to price a GGUF file, give its path"
     else:
-        unread = [name for name in SIDE_FILES if config.with_name(name).exists()]
-        cause = "it goes only with a file called config.json"
-    return [f"{quoted(name)} is beside the config and is not read, as {cause}." for name in unread]
+        beside = (name for name in SIDE_FILES if config.with_name(name).exists())
+        unread = dict.fromkeys(beside, "it goes only with a file called config.json")
+    return [
+        f"{quoted(name)} is beside the config and is not read, as {cause}."
+        for name, cause in unread.items()
+    ]
