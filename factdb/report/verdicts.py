@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby
 
 from factdb.facts.grouping import grouped
-from factdb.facts.units import format_quantity
+from factdb.facts.units import format_quantity, shown_unit
 from factdb.pricing.price import Price
 from factdb.report.document import joined
 from factdb.report.estimates import with_software
@@ -22,6 +22,8 @@ _FIXED_COSTS = {
 _MOST_NAMED = 4
 # No one value settles several gaps, so only a lead of this many times opens as a likely win.
 _CLEAR_LEAD = 2
+# Floors this close differ by the rounding of datasheets, so neither is called a likely win.
+_LEVEL = 0.02
 
 
 def some_of(names: Sequence[str]) -> str:
@@ -68,17 +70,23 @@ def _peak_verdict(comparison: Comparison) -> str:
     if ranks := favoured_ranks(comparison.candidates):
         return f"{none}: {name} leads, but is not known to link {ranks} chips"
     if comparison.winner_at_peak:
-        return f"At peak rates {name} wins {work}: its full cost is below every other's floor"
+        return f"At peak rates {name} wins for {work}: its full cost is below every other's floor"
     if unless := _unless(comparison):
-        return f"At peak rates {name} wins {work} unless {unless}"
+        return f"At peak rates {name} wins for {work}, unless {unless}"
     if any(map(lacking, comparison.candidates)):
         rest = " of the machines whose rates are declared" * bool(others[-1].undeclared_rates)
         return f"{none}: {name} has the lowest floor{rest}" if _leads(leader, others) else none
     if leader.floor_s == others[0].floor_s:
         return f"{none}: {name} and {others[0].machine} have the same floor"
+    if _is_level(leader, others[0]):
+        return f"{none}: the floors of {name} and {others[0].machine} are within {_LEVEL:.0%}"
     is_open = comparison.depends_on
     why = "that hangs on undeclared terms" if is_open else "its fixed costs close the gap"
     return f"{none}: {name} has the lowest floor, but {why}"
+
+
+def _is_level(leader: Price, rival: Price) -> bool:
+    return rival.floor_s <= leader.floor_s * (1 + _LEVEL)
 
 
 def _leads(leader: Price, others: Sequence[Price]) -> bool:
@@ -101,7 +109,7 @@ def _flip(unnamed: Unnamed) -> str:
 def _unless(comparison: Comparison) -> str | None:
     """What the leader's own undeclared fixed costs would have to be to take its win away."""
     leader, rival = comparison.candidates[0], closest_rival(comparison.candidates)
-    if rival is None or lacking(leader) or not leader.undeclared:
+    if rival is None or lacking(leader) or not leader.undeclared or _is_level(leader, rival):
         return None
     # The margin must hold whatever value an unnamed setting takes.
     tried = (
@@ -197,7 +205,7 @@ def _by_value(unnamed: Unnamed) -> str:
 
 
 def _dependence(each: Dependence) -> str:
-    value = format_quantity(each.flips_at or 0, each.unit, 3)
+    value = format_quantity(each.flips_at or 0, shown_unit(each.unit, each.term), 3)
     if each.term == "link.chips":
         return f"{each.machine} {each.term}: it is priced as if that were {value} or more."
     if each.against is None:
