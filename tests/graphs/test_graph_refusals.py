@@ -20,8 +20,8 @@ FUNCTION = '<domain: "acme", opset_import: ["" : 23, "acme" : 1]>'
 @pytest.mark.parametrize(
     ("dims", "cause"),
     [
-        ((), "give --dim batch=N --dim seq=N"),
-        (("batch=1",), "give --dim seq=N"),
+        ((), "give --dim batch=SIZE --dim seq=SIZE"),
+        (("batch=1",), "give --dim seq=SIZE"),
         (("bacth=1", "seq=1"), "did you mean batch?"),
         (("batch",), "is not NAME=SIZE"),
         (("batch=-1", "seq=1"), "--dim"),
