@@ -6,9 +6,10 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from factdb.facts.errors import InputError, Problems, quoted, unknown_name
+from factdb.facts.errors import InputError, quoted, unknown_name
 from factdb.facts.vocabulary import Precision
-from factdb.models.formats import Format, summed
+from factdb.files.reading import located
+from factdb.models.formats import GGUF_FLOATS, Format, summed
 from factdb.models.gguf.header import Header, Tensor, read_header
 from factdb.models.gguf.layers import Architecture, LayerTensors, read_layer
 from factdb.models.hugging_face.keys import LARGEST_SIZE, Config, key_fault, stated_size
@@ -31,16 +32,13 @@ ARCHITECTURES = {
 }
 _IN_A_LAYER = re.compile(r"blk\.([0-9]{1,9})\.(.+)")
 _ENDS = {"token_embd.weight": "table", "output.weight": "head", "position_embd.weight": "other"}
-_FLOATS = {"F64": "fp64", "F32": "fp32", "F16": "fp16", "BF16": "bf16"}
-_FOUR_BIT_FLOATS = {"MXFP4": Precision.mxfp4, "NVFP4": Precision.nvfp4}
 
 
 def read_gguf(path: Path) -> Model:
-    header, problems = read_header(path), Problems(str(path))
+    header = read_header(path)
     name = re.sub(r"(?i)(-[0-9]{5}-of-[0-9]{5})?\.gguf$", "", path.name)
-    with problems.at():
+    with located(file=path):
         return _model(name or path.name, header)
-    raise problems.error()
 
 
 def _model(name: str, header: Header) -> Model:
@@ -120,11 +118,10 @@ def _layer_tensors(header: Header, keys: Config, hidden: int) -> list[LayerTenso
 
 
 def _layers(listed: Iterable[LayerTensors], architecture: Architecture) -> tuple[Layer, ...]:
-    problems, layers = Problems(), []
+    layers = []
     for each in listed:
-        with problems.at(f"blk.{each.number}"):
+        with located(f"blk.{each.number}"):
             layers.append(read_layer(each, architecture))
-        problems.refuse()
     if not layers:
         raise InputError("it has no layers")
     return tuple(layers)
@@ -143,12 +140,10 @@ def _stored(ends: Mapping[str, Tensor], layers: Iterable[LayerTensors], tied: bo
 
 def _format(tensor: Tensor) -> Format:
     """llama.cpp can multiply its quantised types as 8-bit integers, so a floor must allow that."""
-    if tensor.kind in _FLOATS:
-        return Format(Precision(_FLOATS[tensor.kind]), tensor.bits)
-    if kind := _FOUR_BIT_FLOATS.get(tensor.kind):
-        return Format(kind, tensor.bits, kind)
+    if kind := GGUF_FLOATS.get(tensor.kind):
+        return Format(kind, tensor.bits, kind if kind.bytes < 1 else None)
     nearest = Precision.int4 if tensor.bits <= 5 else Precision.int8
-    return Format(nearest, tensor.bits, Precision.int8)
+    return Format(nearest, tensor.bits, Precision.int8, tensor.kind)
 
 
 def _notes(stored: Quantisation, predicts_further: bool) -> tuple[str, ...]:

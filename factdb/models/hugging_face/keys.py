@@ -9,16 +9,13 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
-from factdb.facts.errors import InputError, Problem, Problems, quoted, unknown_name
+from factdb.facts.errors import InputError, Problem, quoted, unknown_name
 from factdb.facts.vocabulary import Precision
+from factdb.files.reading import located
+from factdb.models.formats import FLOAT_TYPES, float_type
 from factdb.models.model import MOST_LAYERS
 
 LARGEST_SIZE = 10**9
-_FLOAT_TYPES = {
-    **dict.fromkeys(("float32", "float", "fp32"), Precision.fp32),
-    **dict.fromkeys(("float16", "half", "fp16"), Precision.fp16),
-    **dict.fromkeys(("bfloat16", "bf16"), Precision.bf16),
-}
 STATE_TYPE = ("mamba_ssm_cache_dtype", "mamba_ssm_dtype")
 
 _UNSAID = (None, "auto")
@@ -48,10 +45,6 @@ _DECISIVE = re.compile(r"experts|lora_rank|head_dim|cross_att|kv_shar|window_len
 
 def key_fault(key: str, cause: str) -> InputError:
     return InputError(Problem(cause, place=key))
-
-
-def float_type(name: object) -> Precision | None:
-    return _FLOAT_TYPES.get(str(name).lower().removeprefix("torch."))
 
 
 def stated_size(value: Any) -> int | None:
@@ -117,7 +110,7 @@ class Config:
         agreed = None
         for key, value in stated.items():
             if (found := float_type(value)) is None:
-                raise key_fault(key, unknown_name("type", value, _FLOAT_TYPES))
+                raise key_fault(key, unknown_name("type", value, FLOAT_TYPES))
             if agreed not in (None, found):
                 raise key_fault(key, f"{quoted(value)} contradicts {next(iter(stated))}")
             agreed = found
@@ -130,13 +123,12 @@ class Config:
     @contextmanager
     def inner(self, key: str, defaults: Mapping[str, Any] = {}) -> Iterator["Config"]:
         """An inner table that describes the structure, so that all which it sets must be read."""
-        table, problems = Config(self.table(key).values, defaults), Problems()
-        with problems.at(key):
+        table = Config(self.table(key).values, defaults)
+        with located(key):
             yield table
             for name, value in table.values.items():
                 if value and name not in table.read:
                     raise key_fault(name, "may change the structure, and is not understood")
-        problems.refuse()
 
     def changed(self, values: Mapping[str, Any]) -> "Config":
         """As some layers see it. What they read counts as read here."""

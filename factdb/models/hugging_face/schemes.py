@@ -1,16 +1,16 @@
 """What each quantiser's table says: the format of its matrices, and which ones have another."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
-from factdb.facts.errors import InputError, Problems, quoted, unknown_name
+from factdb.facts.errors import InputError, quoted, unknown_name
 from factdb.facts.vocabulary import Precision
-from factdb.models.formats import Format, integer_type, integers, plain
+from factdb.files.reading import located
+from factdb.models.formats import Format, integer_type, integers, plain, scaled_integers
 from factdb.models.hugging_face.keys import Config, table_of
 from factdb.models.hugging_face.module_lists import SKIPS, Override, entries, unsigned
 from factdb.models.hugging_face.module_patterns import Rule, anywhere, exact, glob, leading, words
 
-T = TypeVar("T")
 MIXED = "MIXED_PRECISION"
 
 
@@ -52,11 +52,9 @@ _ALGORITHMS = {
 _AWQ_ARITHMETIC = {"W4A16_AWQ": None, "W4A8_AWQ": Precision.fp8}
 
 
-def _at(place: str, read: Callable[..., T], *arguments: object) -> T:
-    problems = Problems()
-    with problems.at(place):
-        return read(*arguments)
-    raise problems.error()
+def _at(place: str, read: Callable[[Config], Format | None], keys: Config) -> Format | None:
+    with located(place):
+        return read(keys)
 
 
 def _each(
@@ -217,7 +215,9 @@ def _four_bits(keys: Config) -> Format:
     if kind not in ("nf4", "fp4"):
         raise InputError(unknown_name("bnb_4bit_quant_type", kind, ("nf4", "fp4")))
     scale = 8 + 32 / 256 if keys.flag("bnb_4bit_use_double_quant") else 32
-    return Format(Precision.int4 if kind == "nf4" else Precision.fp4, 4 + scale / 64)
+    if kind == "nf4":
+        return Format(Precision.int4, 4 + scale / 64, really=kind)
+    return Format(Precision.fp4, 4 + scale / 64)
 
 
 def _auto_round(keys: Config) -> Scheme:
@@ -344,7 +344,7 @@ def _mlx_format(keys: Config) -> Format:
     if mode != "affine":
         raise InputError(unknown_name("mode", mode, ("affine", *_MLX_FLOATS)))
     bits, group = keys.optional("bits", least=1) or 4, keys.optional("group_size", least=1) or 64
-    return Format(integer_type(bits), bits + 32 / group)
+    return scaled_integers(bits, 32 / group)
 
 
 METHODS: dict[str, Callable[[Config], Scheme]] = {
