@@ -99,7 +99,7 @@ def test_proposals_are_set_beside_the_store_and_checked(run, store):
     verdicts = {p["term"]: p["store"]["verdict"] for p in said["proposals"] if p["store"]}
     assert verdicts == {"roof.matrix.bf16": "contradicts", "power": "agrees"}
     assert [each["rule"] for each in said["findings"]] == ["sparse-as-dense"]
-    assert "CONTRADICTS 100 TOP/s" in run("extract", "sheet.md").stdout
+    assert "CONTRADICTS 100 TFLOP/s" in run("extract", "sheet.md").stdout
 
 
 def test_machine_picks_one_chip_or_names_the_only_one(run):

@@ -13,7 +13,7 @@ RESULTS = {
     "Price": (lambda s: factdb.price(WORK, s.machine("l4")), "tokens a second, per user"),
     "Audit": (lambda s: audit(WORK, s.machine("l4")), "factdb set l4 link.latency"),
     "Audit of all": (lambda s: audit(None, s.machines()), "<th>network</th>"),
-    "Comparison": (lambda s: compare(WORK, map(s.machine, ("l4", "a10"))), "<td>a10</td>"),
+    "Comparison": (lambda s: compare(WORK, map(s.machine, ("l4", "a10"))), ">a10</td>"),
     "Sweep": (
         lambda s: sweep("decode", s.machine("l4"), model="gpt2", context=8, batch="1..100"),
         "40 of 100 rows",

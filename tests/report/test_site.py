@@ -9,6 +9,7 @@ from sharing import OPEN, everything_in, small_store
 from support import EXAMPLES, datasheet
 
 import factdb
+from factdb.verification.outcomes import catalogue_record
 
 SCRIPT = "<script>alert(1)</script>"
 MATMUL = "matmul", "--m", 4096, "--n", 4096, "--k", 4096
@@ -32,7 +33,7 @@ def test_the_whole_catalogue_builds_and_can_be_browsed(db, page):
     assert "revision 1" in page.inner_text("header")
     page.get_by_role("button", name="power").click()
     for _ in range(2):
-        powers = page.locator("tbody td:nth-last-child(2)").all_inner_texts()
+        powers = page.locator("tbody td:visible").all_inner_texts()[7::9]
         assert powers[0].endswith(" W")
         assert powers[-1] in ("unknown", "missing")
         page.get_by_role("button", name="power").click()
@@ -65,8 +66,10 @@ def test_the_whole_catalogue_builds_and_can_be_browsed(db, page):
     assert len(set(marks.all_inner_texts())) == 5
     page.click('a[href="machines/l4.html#link.latency"]')
     assert "unknown" in page.inner_text("details[open]")
+    page.get_by_role("link", name="Sources").click()
+    assert f"{len(catalogue_record()[1]):,} have been found" in page.inner_text(".lead")
     page.set_viewport_size({"width": 360, "height": 700})
-    for name in ("index", "coverage", "machines/h100-sxm"):
+    for name in ("index", "coverage", "sources", "side-by-side", "machines/h100-sxm"):
         page.goto(Path(f"site/{name}.html").resolve().as_uri())
         assert page.evaluate("document.documentElement.scrollWidth") <= 360
 
@@ -78,12 +81,16 @@ def test_markup_shows_as_text_and_only_web_addresses_are_links(small, page):
         small.set("chip", term, "2 TB/s", source=factdb.Source(SCRIPT, url=url), reason=SCRIPT)
     run("report", "--to", "site")
     run("price", *MATMUL, "--on", "chip", "--html", "site/price.html")
-    for name in ("index.html", "price.html", "machines/chip.html"):
+    for name in ("index.html", "sources.html", "price.html", "machines/chip.html"):
         page.goto(Path("site", name).resolve().as_uri() + "#dram.bandwidth")
         assert SCRIPT in page.inner_text("main")
         assert page.locator("script").count() == 1
         assert page.locator("a[href*=script i], #x").count() == 0
     assert "javascript:alert(1)" in page.inner_text("details[open]")
+    for name in ("coverage.html", "side-by-side.html"):
+        page.goto(Path("site", name).resolve().as_uri() + f"#machines=chip+{SCRIPT}&sort={SCRIPT}")
+        assert SCRIPT in page.get_attribute('a[href$="#dram.bandwidth"]', "title")
+        assert page.locator("script").count() == 1
 
 
 SECRETS = "Hush memo", "7.777", "nightjar", "Nightjar", "4321 W", "3.131", "Leaked deck", "6.161"

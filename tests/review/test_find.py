@@ -93,7 +93,7 @@ def test_a_machine_that_might_be_in_the_top_is_not_dropped(store, run):
     found = store.find(sort=PER_WATT, descending=True, top=1)
     assert answer(found) == (["frugal"], {"vague": ("power",)})
     text = run("find", "--sort", PER_WATT, "--descending", "--top", 1).stdout
-    assert "3 TOP/s/W" in text
+    assert "3 TFLOP/s/W" in text
     assert "1 cannot be decided" in " ".join(text.split())
 
 

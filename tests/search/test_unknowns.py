@@ -224,9 +224,7 @@ def test_no_bound_is_named_while_a_rate_is_undeclared(term):
     assert "limited by" not in shown
     assert "the bound" not in shown
     assert f"what limits it is unknown until {term} is declared" in shown
-    assert re.findall(
-        r"<th>bound</th></tr>\s*</thead>\s*<tbody><tr>.*<td>(\w+)</td></tr>", shown
-    ) == ["unknown"]
+    assert re.findall(r'data-label="bound">(\w+)</td>', shown) == ["unknown"]
 
 
 def test_a_side_of_a_tradeoff_that_lacks_a_rate_has_no_time(run):
