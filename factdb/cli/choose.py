@@ -80,7 +80,7 @@ def compare_command(
 @click.option(
     "--rank",
     metavar="HOW",
-    help="time, throughput, per-chip or cost. Default: time, or per-chip under a limit.",
+    help="time, throughput, per-chip, cost or chips. Default: time, or per-chip under a limit.",
 )
 @click.option(
     "--by",

@@ -32,6 +32,7 @@ from factdb.workloads.model_workload import ModelWorkload
 from factdb.workloads.workload import Workload
 
 _MOST_SHOWN = 40
+_OBJECTIVES = {Objective.per_chip: "throughput per chip", Objective.chips: "the fewest chips"}
 _LIMITS = {"max_latency": "a latency limit", "max_ttft": "a first-token limit"}
 _MOST_REASONS = 6
 _RESULTS: dict[str, tuple[str, Callable[[Any], str]]] = {
@@ -70,7 +71,7 @@ def sweep_opening(sweep: Sweep) -> list[str]:
     """The first sentence has all that could change a decision made on the top row."""
     machines = _machines(sweep)
     points = counted(sweep.count, "point") + f" on {some_of(machines)}"
-    objective = "throughput per chip" if sweep.objective is Objective.per_chip else sweep.objective
+    objective = _OBJECTIVES.get(sweep.objective, sweep.objective)
     ranked = f"ranked by {objective} at the {sweep.ranked_by} time{_limits(sweep)}"
     first = f"Priced {points}, {ranked}"
     if not any(each.is_comparable for each in sweep._settings):

@@ -260,13 +260,16 @@ def _measures(
 
 
 def _score(columns: dict[str, Any], rank: Objective, setting: Setting) -> None:
-    """The front sets time against the objective; where that is time, against the rate a chip."""
+    """The front sets time against the objective; for time or chips, against the rate a chip."""
     slowness = columns["chips"] / columns["rate"]
     gain = {
         Objective.throughput: 1 / columns["rate"],
         Objective.cost: setting.hourly * slowness,
     }.get(rank, slowness)
     merit = columns["time"] if rank is Objective.time else gain
+    if rank is Objective.chips:
+        # The fraction is below one, so it only puts the faster of equally many chips first.
+        merit = columns["chips"] + columns["time"] / (1 + columns["time"])
     standing = np.where(np.asarray(columns["fits"]) == 0, Standing.TOO_BIG, setting.standing)
     if setting.rates:
         # Nothing is worked out from such a time, and equal merits keep the order of the grid.

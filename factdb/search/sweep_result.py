@@ -34,6 +34,7 @@ class Objective(Word):
     throughput = "throughput"
     per_chip = "per-chip"
     cost = "cost"
+    chips = "chips"
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -197,3 +197,12 @@ def test_a_name_in_place_of_a_machine_is_refused():
         factdb.sweep("matmul", "h100-sxm", m=8, n=8, k=8)
     with pytest.raises(InputError, match="from a store"):
         factdb.compare(work, ["h100-sxm", "l4"])
+
+
+def test_ranking_by_chips_gives_the_fewest_that_hold_the_work_and_then_the_fastest(catalogue):
+    """131 GiB of weights need two chips of 80 GiB."""
+    h100 = catalogue.machine("h100-sxm")
+    found = factdb.sweep("decode", h100, model="llama-3.1-70b", context=8, chips=8, rank="chips")
+    fitting = [(row["chips"], row["expected_s"]) for row in found.rows if row["fits"]]
+    assert found.rows[0]["chips"] == 2
+    assert fitting == sorted(fitting)
