@@ -28,7 +28,7 @@ def of_machine(reads: Sequence[Read], name: str, known: Known, file: File) -> li
         names = list(dict.fromkeys(filter(None, (name_of(r.entry.heading, known) for r in live))))
         listed = ", ".join(names[:_MOST_LISTED]) + ", ..." * (len(names) > _MOST_LISTED)
         cause = f"has several chips, and none is {quoted(name)}: give --machine one of {listed}"
-        raise refusal(file, cause)
+        raise refusal(file, f"{cause}. To rename it, edit `machine` in the datasheet that you get")
     return [_named(read) for read in reads if read.entry.heading in chosen or not live]
 
 

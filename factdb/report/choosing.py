@@ -48,7 +48,7 @@ def _prices(prices: Sequence[Price]) -> ReportTable:
     rows = [["machine", "floor", "full", "expected", "bound", *["fits"] * has_fit, "software"]]
     for each in prices:
         floor = floor_text(each.floor_s, bool(each.undeclared_rates))
-        times = floor, seconds_text(each.full_s), expected_text(each.expected)
+        times = floor, seconds_text(each.full_s), expected_text(each.expected, each.floor_s)
         bound, fits = bound_text(each.bound, each.undeclared), [_fits(each)] * has_fit
         rows.append([each.machine, *times, bound, *fits, _software(each)])
     return ReportTable(rows, right=[1, 2, 3])

@@ -25,21 +25,22 @@ def rough_number(value: float) -> str:
     return f"{_rounded(value):,.0f}" if 100 <= value < 1e15 else f"{_rounded(value):g}"
 
 
-def range_text(low: float | None, high: float | None) -> str:
-    """Rounded outwards, so that it holds all that it should."""
+def range_text(low: float | None, high: float | None, floor_s: float = 0) -> str:
+    """Rounded outwards, so that it holds all that it should, but never to below the floor."""
     if low is None or high is None:
         return "no range"
     ends = _rounded(low, floor), _rounded(high, ceil)
-    first, last = (format_quantity(each, "s") for each in ends)
+    first, last = (format_quantity(max(each, floor_s), "s", 3) for each in ends)
     number, _, unit = first.partition(" ")
     return f"{number if last.endswith(f' {unit}') else first} to {last}"
 
 
-def expected_text(expected: Expected) -> str:
+def expected_text(expected: Expected, floor_s: float) -> str:
     """The cost, with its range in brackets."""
     if expected.seconds is None:
         return "unknown"
-    return f"{rough_seconds(expected.seconds)} ({range_text(expected.low_s, expected.high_s)})"
+    span = range_text(expected.low_s, expected.high_s, floor_s)
+    return f"{rough_seconds(expected.seconds)} ({span})"
 
 
 def with_software(expected: Expected) -> str:

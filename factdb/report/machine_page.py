@@ -15,7 +15,7 @@ from factdb.report.changes import diff_entries, diff_heading
 from factdb.report.facts import origin_text, unfitted, value_text
 from factdb.report.publishing import Published
 from factdb.review.audit import audit
-from factdb.review.conflicts import conflicts
+from factdb.review.conflicts import Dispute, cited, conflicts
 from factdb.review.diff import MachineDiff
 from factdb.store.history import Revision
 
@@ -41,7 +41,7 @@ class Entry(NamedTuple):
     fact: Fact[Any]
     state: str
     meaning: str
-    disputes: Sequence[str]
+    disputes: Sequence[Dispute]
     rivals: Sequence[Fact[Any]]
     history: Sequence[Event]
 
@@ -50,7 +50,10 @@ class Entry(NamedTuple):
         """Its state, and the reason for that."""
         said = f"{self.fact.term} is {value_text(self.fact)}"
         if self.disputes:
-            return f"{said}, and disputed: {'; '.join(self.disputes)}"
+            why = self.fact.decision.reason if self.fact.decision else origin_text(self.fact)
+            sides = (side for each in self.disputes for side in (each.chosen, each.rival))
+            others = "; ".join(cited(side) for side in sides if side.id != self.fact.id)
+            return f"{said} ({why}), and is disputed by {others}"
         return f"{said}: {origin_text(self.fact)}"
 
 
@@ -81,7 +84,7 @@ class MachinePage(NamedTuple):
 
 def machine_page(published: Published) -> MachinePage:
     machine, edits = published
-    disputes = {c.term: [each.describe() for each in c.disputes] for c in conflicts(machine)}
+    disputes = {c.term: c.disputes for c in conflicts(machine)}
     history: list[Event] = []
     histories: dict[str, list[Event]] = {}
     for revision, diff in edits:
@@ -143,16 +146,16 @@ def _fits(machine: Machine, histories: dict[str, list[Event]]) -> Iterator[FitEn
     records = {(fit.profile, fit.name): fit.record for fit in calibration_of(machine).fits}
     for (profile, name), facts in sorted(groups.items()):
         terms = {fact.term for fact in facts.values()}
-        cited = list({fact.source: fact for fact in facts.values() if fact.source}.values())
+        citing = list({fact.source: fact for fact in facts.values() if fact.source}.values())
         edited = {event.revision for term in terms for event in histories.get(term, ())}
         rivals = {rival.source: rival for rival in machine.rivals if rival.term in terms}
         yield FitEntry(
             profile,
             name,
             (profile, name) in records,
-            records.get((profile, name)) or read_record(cited[0].source if cited else None),
+            records.get((profile, name)) or read_record(citing[0].source if citing else None),
             [(p, facts[p.name]) for p in forms[profile, name].parameters if p.name in facts],
-            cited,
+            citing,
             list(rivals.values()),
             [Event(revision, ()) for revision in sorted(edited, reverse=True)],
         )

@@ -11,7 +11,6 @@ from factdb.machine.machine import Machine
 from factdb.machine.resources import RESOURCES, capacity_of, main_memory
 from factdb.machine.roofs import roofs_for
 from factdb.ops.evidence import Evidence
-from factdb.pricing.expected import Expected
 from factdb.pricing.price import Price
 from factdb.pricing.throughput import Rates, Run
 from factdb.report.document import (
@@ -167,7 +166,7 @@ def _takes(price: Price) -> str:
 def _estimate(price: Price) -> str:
     expected, rough = price.expected, rough_seconds(price.expected_s)
     if expected.low_s is not None:
-        return f"about {expected_text(expected)} {with_software(expected)}"
+        return f"about {expected_text(expected, price.floor_s)} {with_software(expected)}"
     if price.throughput and expected.evidence == Evidence.kernels:
         return (
             f"very roughly {rough} {with_software(expected)} in its kernels, and more around them"
@@ -197,13 +196,13 @@ def bound_text(bound: object, undeclared: Sequence[str]) -> str:
     return "unknown" if rates_among(undeclared) else str(bound or "none")
 
 
-def _expected(expected: Expected, mark: str) -> tuple[str, str]:
+def _expected(price: Price, mark: str) -> tuple[str, str]:
+    expected = price.expected
     if expected.seconds is None:
         cure = "what real software should take"
         return f"unknown ({expected.reason})", cure if expected.profile else _BORROW
-    return expected_text(expected) + mark, "with " * bool(expected.profile) + evidence_text(
-        expected
-    )
+    whose = "with " * bool(expected.profile) + evidence_text(expected)
+    return expected_text(expected, price.floor_s) + mark, whose
 
 
 def price_document(price: Price) -> Document:
@@ -213,7 +212,7 @@ def price_document(price: Price) -> Document:
     numbers = [
         ("floor", floor + mark, "no run is faster"),
         ("full", full + mark, "with fixed costs, at peak rates"),
-        ("expected", *_expected(price.expected, mark)),
+        ("expected", *_expected(price, mark)),
     ]
     sections: list[Section | Part] = [
         ReportTable(numbers, indent="  ", heads=0),

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from itertools import chain
-from math import isnan
+from math import inf, isnan
 from typing import Any
 
 from factdb.facts.grouping import grouped
@@ -87,7 +87,7 @@ def sweep_opening(sweep: Sweep) -> list[str]:
         first += f", under profiles that differ ({', '.join(under)})"
     rest += _uneven(sweep) if sweep.ranked_by == "expected" else ()
     if len(sweep) and sweep._rows["may_miss"][0]:
-        rest.append("The first row meets a limit only at the optimistic end of its range.")
+        rest.append(_risk(sweep))
     return ["; ".join([first, *_set_apart(sweep)]) + ".", *rest]
 
 
@@ -114,6 +114,13 @@ def _best(sweep: Sweep) -> Iterator[str]:
 
 def _first(rows: Columns) -> Columns:
     return {name: values[:1] for name, values in rows.items()}
+
+
+def _risk(sweep: Sweep) -> str:
+    """Ranked by the floor, a row can be kept that is not even expected to meet its limit."""
+    if sweep._rows["expected_s"][0] > sweep.limits.get("max_latency", inf):
+        return "The best row is expected to miss the latency limit."
+    return "The best row may miss a limit, as the slow end of its range is over it."
 
 
 def _machines(sweep: Sweep) -> list[str]:
@@ -179,7 +186,7 @@ def _result_text(row: Mapping[str, Any], name: str, ranked_by: str) -> str:
     if name == "floor_s":
         return floor_text(row[name], bool(rates_among(_lacks(row))))
     if name == "expected_low_s":
-        return range_text(row[name], row["expected_high_s"]).replace(" to ", "-")
+        return range_text(row[name], row["expected_high_s"], row["floor_s"]).replace(" to ", "-")
     if row[name] is None:
         return "" if name == "may_miss" else "unknown"
     is_rough = ranked_by == "expected" and name in _DERIVED
@@ -190,8 +197,9 @@ def sweep_document(sweep: Sweep, pareto: bool = False, whole: bool = False) -> D
     """Its ranking, or else its `pareto` front: the first rows, or the `whole`."""
     tables, cut = row_sections(sweep, pareto, None if whole else _MOST_SHOWN)
     front = counted(len(sweep.pareto_columns["machine"]), "row")
-    closing = f"The Pareto front has {front}: see --pareto."
-    closing = cut + ("These are the Pareto front." if pareto else closing)
+    closing = f"{cut}The Pareto front has {front}: see --pareto."
+    if pareto:
+        closing = f"{cut}These are the Pareto front{', which --top does not cut' * whole}."
     reasons = [f"{n:,}: {why}" for why, n in Counter(sweep.invalid).most_common()]
     sections: list[Section | Part] = [
         *tables,

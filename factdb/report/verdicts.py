@@ -10,7 +10,14 @@ from factdb.report.document import joined
 from factdb.report.estimates import with_software
 from factdb.report.price import uncounted_text
 from factdb.review.break_even import full_at_best, value_reaching
-from factdb.search.compare import Comparison, Dependence, Unnamed, closest_rival, favoured_ranks
+from factdb.search.compare import (
+    Comparison,
+    Dependence,
+    Unnamed,
+    closest_rival,
+    favoured_ranks,
+    short_of_cache,
+)
 from factdb.search.shared_settings import link_use, priced_with
 from factdb.search.standing import lacking
 
@@ -67,8 +74,8 @@ def _peak_verdict(comparison: Comparison) -> str:
         return none
     if deciding := [each for each in comparison.unnamed if each.decides]:
         return f"{none}: {'; '.join(map(_flip, deciding))}"
-    if ranks := favoured_ranks(comparison.candidates):
-        return f"{none}: {name} leads, but is not known to link {ranks} chips"
+    if unfair := _unfair_lead(comparison.candidates):
+        return f"{none}: {name} {unfair}"
     if comparison.winner_at_peak:
         return f"At peak rates {name} wins for {work}: its full cost is below every other's floor"
     if unless := _unless(comparison):
@@ -83,6 +90,16 @@ def _peak_verdict(comparison: Comparison) -> str:
     is_open = comparison.depends_on
     why = "that hangs on undeclared terms" if is_open else "its fixed costs close the gap"
     return f"{none}: {name} has the lowest floor, but {why}"
+
+
+def _unfair_lead(candidates: Sequence[Price]) -> str:
+    """Why the lead may be only the effect of an undeclared term, if it may."""
+    if ranks := favoured_ranks(candidates):
+        return f"leads, but is not known to link {ranks} chips"
+    if short := [each.machine for each in short_of_cache(candidates)]:
+        lacks = f"{agreeing(short, 'declares', 'declare')} no cache.capacity"
+        return f"leads only by its cache, as {lacks} (--cold leaves caches out)"
+    return ""
 
 
 def _is_level(leader: Price, rival: Price) -> bool:
@@ -208,6 +225,8 @@ def _dependence(each: Dependence) -> str:
     value = format_quantity(each.flips_at or 0, shown_unit(each.unit, each.term), 3)
     if each.term == "link.chips":
         return f"{each.machine} {each.term}: it is priced as if that were {value} or more."
+    if each.term == "cache.capacity":
+        return f"{each.machine} {each.term}: with the {value} of {each.against}, it could win."
     if each.against is None:
         return f"{each.machine} {each.term}: the work fits only in {value} or more."
     return f"{each.machine} {each.term}: the outcome against {each.against} flips at {value}."

@@ -9,6 +9,7 @@ from factdb.facts.display import Displayed
 from factdb.facts.errors import InputError, UnsupportedError
 from factdb.facts.json_form import json_fields, json_object, plain
 from factdb.facts.terms import find_term
+from factdb.machine.assumption import assume
 from factdb.machine.machine import Machine, check_like, machines_of
 from factdb.ops.stage import chips_of
 from factdb.pricing.price import Price, price
@@ -36,6 +37,7 @@ from factdb.workloads.workload import Workload
 
 # The options whose defaults follow the machine, and which change what the work is.
 _TYPES = "dtype", "weight_dtype", "kv_dtype"
+_CACHE = "cache.capacity"
 
 
 @json_fields(..., "unit")
@@ -45,7 +47,7 @@ class Dependence(NamedTuple):
     For the leader, `flips_at` is the value at which its full cost reaches the floor of `against`,
     with its other undeclared terms at their best. For any other machine it is the value at which
     its own floor passes the lowest full cost, which rules it out. For a capacity, or for
-    `link.chips`, it is what the work needs.
+    `link.chips`, it is what the work needs, and for a cache it is the leader's.
     """
 
     machine: str
@@ -232,10 +234,25 @@ def favoured_ranks(candidates: Sequence[Price]) -> int:
     return leader.presumed if leader.is_favoured(others) else 0
 
 
+def short_of_cache(candidates: Sequence[Price]) -> list[Price]:
+    """The rivals that would be in the running with the leader's cache, and declare none.
+
+    An undeclared cache counts as no cache, which must not be what beats a machine.
+    """
+    leader, cache = candidates[0], candidates[0].on.fact(_CACHE).value
+    to_beat = leader.full_s or leader.floor_s
+    return [
+        each
+        for each in candidates[1:]
+        if cache and each.on.fact(_CACHE).is_gap and each.floor_s > to_beat
+        if price(each.of, assume(each.on, {_CACHE: cache})).floor_s <= to_beat
+    ]
+
+
 def _winner(candidates: Sequence[Price]) -> str | None:
     if not candidates or lacking(leader := candidates[0]) or leader.full_s is None:
         return None
-    if favoured_ranks(candidates):
+    if favoured_ranks(candidates) or short_of_cache(candidates):
         return None
     rival = closest_rival(candidates)
     return leader.machine if rival is None or leader.full_s < rival.floor_s else None
@@ -279,6 +296,9 @@ def _bytes_needed(priced: Price, term: str) -> float:
 def _dependences(candidates: Sequence[Price]) -> Iterator[Dependence]:
     whole = (each for each in candidates if each.full_s is not None and not lacking(each))
     costed = min(whole, key=lambda each: each.full_s or 0, default=None)
+    for each in short_of_cache(candidates) if candidates else ():
+        leader = candidates[0]
+        yield Dependence(each.machine, _CACHE, leader.on.fact(_CACHE).value, leader.machine)
     for each in candidates:
         if costed and each.floor_s > (costed.full_s or 0):
             continue

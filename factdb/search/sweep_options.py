@@ -38,7 +38,7 @@ def sweep(
     """Price a grid. An option is one value, a sequence, or text such as `1,2,4` or `1..256`.
 
     `workload` is a name, or a workload whose own options stand wherever no other is given.
-    `rank` is time, throughput, per-chip or cost: by default time, or per-chip under a limit.
+    `rank` is time, throughput, per-chip, cost or chips: by default time, or per-chip under a limit.
     `chips` tries every layout on up to that many. `like` covers machines with no calibration.
     """
     from factdb.search.sweep import Goals, Sweeper, grid_settings

@@ -109,10 +109,22 @@ def test_ticked_machines_are_put_side_by_side(site, page):
     assert row.all_inner_texts() == ["2 TB/s", "1 TB/s"]
     page.get_by_label("Only what differs").check()
     assert names(page) == ["dram.bandwidth"]
-    page.select_option("#add", "card")
+    page.locator("#machine").press_sequentially("card")
+    page.keyboard.press("Enter")
     page.get_by_label("Remove chip2").click()
     assert page.locator("thead a").all_inner_texts() == ["chip", "card"]
     assert names(page) == ["power"]
+    page.get_by_role("link", name="Catalogue", exact=True).click()
+    page.wait_for_url("**/index.html#*")
+    assert page.get_by_label("Put card side by side").is_checked()
+
+
+def test_back_returns_to_the_same_place_in_a_long_table(site, page):
+    page.set_viewport_size({"width": 360, "height": 150})
+    page.get_by_role("link", name="chip2", exact=True).click()
+    page.wait_for_url("**/chip2.html")
+    page.go_back()
+    assert page.locator(".tall").evaluate("box => box.scrollTop") > 0
 
 
 @pytest.mark.parametrize(

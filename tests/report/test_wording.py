@@ -7,6 +7,8 @@ import pytest
 from sharing import OPEN
 from support import EXAMPLES, datasheet
 
+from factdb.report.estimates import range_text
+
 DECODE = "decode llama-3.1-70b --context 4096"
 
 
@@ -150,3 +152,27 @@ def test_a_citation_marks_an_assumption(run):
     run("set", "l4", "overhead.launch", "4 us", "--source", "A guess", "--kind", "assumption")
     cited = said(run, "price matmul --m 8 --n 8 --k 8 --on l4 --cite")
     assert "An assumption; cited for overhead.launch" in cited
+
+
+def test_an_undeclared_cache_does_not_lose_a_comparison(run):
+    """Of 134 MB of weights, 60 MB may be in cache: 74 us against 122 us with faster memory."""
+    launch = '"overhead.launch" = { value = "1 us", source = "v" }\n'
+    cache = '"cache.capacity" = { value = "60 MB", source = "v" }'
+    faster = OPEN.replace("1 TB/s", "1.1 TB/s")
+    run("load", datasheet("cached", OPEN + launch + cache), datasheet("bare", faster + launch))
+    command = "compare matmul --m 1 --n 8192 --k 8192 --on cached,bare"
+    found = run.json(*command.split())
+    assert found["winner_at_peak"] is None
+    assert [(d["machine"], d["term"]) for d in found["depends_on"]] == [("bare", "cache.capacity")]
+    assert "cached leads only by its cache" in opening(run, command)
+    assert run.json(*command.split(), "--cold")["winner_at_peak"] == "bare"
+
+
+def test_a_row_that_meets_a_limit_only_at_its_floor_is_expected_to_miss_it(run):
+    command = f"sweep {DECODE} --tp 8 --by floor --max-latency 6ms --on h100-sxm"
+    assert "is expected to miss the latency limit" in opening(run, command)
+
+
+def test_a_range_is_never_rounded_to_below_the_floor():
+    assert range_text(9.654e-3, 21.2e-3) == "9.6 to 22 ms"
+    assert range_text(9.654e-3, 21.2e-3, floor_s=9.654e-3) == "9.65 to 22 ms"

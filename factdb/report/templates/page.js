@@ -16,7 +16,7 @@ function choose(name, value) {
   const all = choices();
   if (value) all.set(name, value);
   else all.delete(name);
-  history.replaceState(null, "", `#${all}`);
+  history.replaceState(history.state, "", `#${all}`);
   show();
 }
 
@@ -110,7 +110,6 @@ function pickMachines(table) {
     const picked = listed("machines");
     for (const box of table.querySelectorAll("input")) box.checked = picked.includes(box.value);
     byId("picked").textContent = picked.length ? `See the ${picked.length} ticked side by side` : "";
-    byId("picked").hash = new URLSearchParams({ machines: chosen("machines") });
   });
 }
 
@@ -143,14 +142,18 @@ function sideBySide(table) {
   for (const head of rows[0].cells.slice(1)) {
     const button = Object.assign(document.createElement("button"), { textContent: "\u00d7" });
     button.ariaLabel = `Remove ${head.dataset.name}`;
-    button.addEventListener("click", () => choose("machines", picked().filter((name) => name !== head.dataset.name).join(" ")));
+    button.addEventListener("click", () => {
+      choose("machines", picked().filter((name) => name !== head.dataset.name).join(" "));
+      byId("machine").focus();
+    });
     head.append(button);
   }
   control("differing");
-  byId("add").addEventListener("input", () => choose("machines", [...picked(), byId("add").value].join(" ")));
+  const add = () => choose("machines", [...new Set([...picked(), byId("machine").value])].join(" ").trim());
+  byId("add").addEventListener("click", add);
+  byId("machine").addEventListener("keydown", (event) => event.key === "Enter" && add());
   views.push(() => {
     const places = picked().map((name) => names.indexOf(name));
-    byId("add").value = "";
     table.hidden = !places.length;
     for (const [index, { row, cells }] of rows.entries()) {
       const shown = places.map((place) => cells[place]);
@@ -169,6 +172,17 @@ function sources(list) {
   views.push(() => showMatches(items, "sources", textOf, (item) => has(item, "kind") && has(item, "state")));
 }
 
+function carryPicks() {
+  const picks = chosen("machines") && new URLSearchParams({ machines: chosen("machines") });
+  for (const link of document.querySelectorAll('a[href^="index.html"], a[href^="side-by-side.html"]')) link.hash = picks;
+}
+
+// The browser restores the page's place on Back, but not that of a table which scrolls within it.
+function keepPlace(box) {
+  box.scrollTo(...(history.state ?? [0, 0]));
+  box.addEventListener("click", () => history.replaceState([box.scrollLeft, box.scrollTop], ""));
+}
+
 function openNamedFact() {
   const id = location.hash.slice(1);
   const fact = [...document.querySelectorAll(".fact")].find((each) => encodeURI(each.id) === id);
@@ -183,6 +197,7 @@ document.querySelectorAll(".catalogue").forEach(catalogue);
 document.querySelectorAll(".matrix").forEach(coverage);
 document.querySelectorAll("#sides").forEach(sideBySide);
 document.querySelectorAll("#sources").forEach(sources);
-views.push(openNamedFact);
+views.push(carryPicks, openNamedFact);
 addEventListener("hashchange", show);
 show();
+document.querySelectorAll(".tall").forEach(keepPlace);
