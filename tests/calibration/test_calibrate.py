@@ -212,7 +212,7 @@ def test_work_outside_the_calibrated_range_is_warned_of(lab, run):
     lab.calibrate(table([*matmuls(), *all_reduces()]))
     assert expected(lab).warnings == ()
     (warning,) = expected(lab, shape=(100_000, 5000, 7000)).warnings
-    assert "outside its calibrated range (m 1 to 16,384)" in warning
+    assert "outside its calibrated range (m 1 to 16,384, not 100,000)" in warning
     other = run("price", *ALL_REDUCE[:-1], 4, "--on", "gpu", "--json")
     assert "collective.all_reduce.8 stands in" in other.stderr
     assert json.loads(other.stdout)["expected"]["median_error"] is None

@@ -116,7 +116,7 @@ def test_what_is_private_stays_out_with_all_that_rests_on_it(run, demo, form):
     for secret in ("777.25", "Under NDA", "skunkworks", "skunk-child"):
         assert secret not in public.output
         assert secret in everything.stdout
-    assert "Left out as private: 2 machines and 1 claims" in public.stderr
+    assert "Left out as private: 2 machines and 1 claim." in public.stderr
     assert "--include-private" in run.refused("export", "skunk-child")
 
 
