@@ -48,13 +48,14 @@ class Entry(NamedTuple):
     @property
     def tooltip(self) -> str:
         """Its state, and the reason for that."""
-        said = f"{self.fact.term} is {value_text(self.fact)}"
-        if self.disputes:
-            why = self.fact.decision.reason if self.fact.decision else origin_text(self.fact)
-            sides = (side for each in self.disputes for side in (each.chosen, each.rival))
-            others = "; ".join(cited(side) for side in sides if side.id != self.fact.id)
-            return f"{said} ({why}), and is disputed by {others}"
-        return f"{said}: {origin_text(self.fact)}"
+        fact = self.fact
+        said = f"{fact.term} is {value_text(fact)}: {origin_text(fact)}"
+        if not self.disputes:
+            return said
+        sides = (side for each in self.disputes for side in (each.chosen, each.rival))
+        others = "; ".join(cited(side) for side in sides if side.id != fact.id)
+        why = f". Why it stands: {fact.decision.reason}" if fact.decision else ""
+        return f"{said}. Disputed by {others}{why}"
 
 
 class FitEntry(NamedTuple):

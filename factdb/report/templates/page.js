@@ -172,9 +172,8 @@ function sources(list) {
   views.push(() => showMatches(items, "sources", textOf, (item) => has(item, "kind") && has(item, "state")));
 }
 
-function carryPicks() {
-  const picks = chosen("machines") && new URLSearchParams({ machines: chosen("machines") });
-  for (const link of document.querySelectorAll('a[href^="index.html"], a[href^="side-by-side.html"]')) link.hash = picks;
+function carryPicks(link) {
+  views.push(() => (link.hash = chosen("machines") && new URLSearchParams({ machines: chosen("machines") })));
 }
 
 // The browser restores the page's place on Back, but not that of a table which scrolls within it.
@@ -197,7 +196,8 @@ document.querySelectorAll(".catalogue").forEach(catalogue);
 document.querySelectorAll(".matrix").forEach(coverage);
 document.querySelectorAll("#sides").forEach(sideBySide);
 document.querySelectorAll("#sources").forEach(sources);
-views.push(carryPicks, openNamedFact);
+document.querySelectorAll('a[href="index.html"], a[href="side-by-side.html"]').forEach(carryPicks);
+views.push(openNamedFact);
 addEventListener("hashchange", show);
 show();
 document.querySelectorAll(".tall").forEach(keepPlace);
