@@ -7,8 +7,9 @@ from datetime import date
 from pathlib import Path
 
 import factdb
+from factdb.verification.outcomes import record_key
 
-HEAD = "# The ids of the catalogue's claims that `factdb verify` confirmed. The site shows them.\n"
+HEAD = "# The claims that `factdb verify` confirmed, each as a hash of its id and its locator.\n"
 
 
 def main() -> None:
@@ -19,8 +20,9 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         found = factdb.open(Path(scratch, "facts.db")).verify(documents=given.documents)
     confirmed = [each for each in found.claims if each.status == "confirmed"]
-    ids = textwrap.fill(" ".join(sorted(f'"{each.id}",' for each in confirmed)), 100)
-    record = f"{HEAD}date = {date.today()}\nconfirmed = [\n{ids}\n]\n"
+    keys = sorted(f'"{record_key(each.id, each.at)}",' for each in confirmed)
+    lines = textwrap.fill(" ".join(keys), 100)
+    record = f"{HEAD}date = {date.today()}\nconfirmed = [\n{lines}\n]\n"
     given.record.write_text(record, encoding="utf-8")
     print(found.counts)
     print("Documents:", len({each.document for each in confirmed}))

@@ -4,10 +4,11 @@ import tomllib
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from factdb.facts.claim import short_hash
 from factdb.files.bundled import bundled
 from factdb.files.reading import File
 from factdb.machine.machine import Machine
-from factdb.verification.verify import Outcome, verifiable_ids, verify
+from factdb.verification.verify import Outcome, verifiable_locators, verify
 
 
 class Outcomes(NamedTuple):
@@ -22,15 +23,21 @@ class Outcomes(NamedTuple):
     warnings: tuple[str, ...] = ()
 
 
+def record_key(claim_id: str, locator: str | None) -> str:
+    """A claim keeps its id when its locator changes, but was confirmed only at the old place."""
+    return short_hash(f"{claim_id}\0{locator or ''}", 12)
+
+
 def catalogue_record() -> tuple[str, frozenset[str]]:
-    """The day on which the catalogue was last verified, and the claims that were confirmed."""
+    """The day on which the catalogue was last verified, and each confirmed claim's key."""
     with open(bundled("seeds", "verified.toml"), "rb") as file:
         record = tomllib.load(file)
     return str(record["date"]), frozenset(record["confirmed"])
 
 
 def outcomes(machines: Sequence[Machine], revision: int, documents: File | None) -> Outcomes:
-    by_id: dict[str, Outcome] = dict.fromkeys(verifiable_ids(machines), "no_document")
+    locators = verifiable_locators(machines)
+    by_id: dict[str, Outcome] = dict.fromkeys(locators, "no_document")
     changed, warnings = frozenset[str](), tuple[str, ...]()
     if documents is not None:
         found = verify(machines, revision, documents, [], None)
@@ -38,6 +45,7 @@ def outcomes(machines: Sequence[Machine], revision: int, documents: File | None)
         changed = frozenset(each.id for each in found.claims if each.changed)
         warnings = found.warnings
     day, confirmed = catalogue_record()
-    recorded = frozenset(id for id in confirmed if by_id.get(id) == "no_document")
+    unchecked = (id for id in locators if by_id[id] == "no_document")
+    recorded = frozenset(id for id in unchecked if record_key(id, locators[id]) in confirmed)
     by_id |= dict.fromkeys(recorded, "confirmed")
     return Outcomes(by_id, recorded, day, changed, warnings)

@@ -84,8 +84,11 @@ def _cited(machines: Iterable[Machine]) -> Iterator[_Cited]:
                 yield _Cited(sheet.machine, claim, source)
 
 
-def verifiable_ids(machines: Iterable[Machine]) -> list[str]:
-    return [claim_id(each.machine, each.claim.digest) for each in _cited(machines)]
+def verifiable_locators(machines: Iterable[Machine]) -> dict[str, str | None]:
+    """The locator of each claim that a document could confirm, by the claim's id."""
+    return {
+        claim_id(machine, claim.digest): claim.locator for machine, claim, _ in _cited(machines)
+    }
 
 
 def save_documents(

@@ -6,8 +6,8 @@ from support import ROOT
 
 import factdb
 from factdb.datasheets.catalogue import bundled_sheets
-from factdb.verification.outcomes import catalogue_record
-from factdb.verification.verify import verifiable_ids
+from factdb.verification.outcomes import catalogue_record, outcomes, record_key
+from factdb.verification.verify import verifiable_locators
 
 
 @pytest.fixture(scope="module")
@@ -140,7 +140,18 @@ def test_every_measured_machine_is_there(machines, evidence):
 
 
 def test_each_claim_recorded_as_verified_is_still_in_the_catalogue(catalogue):
-    """A claim's id changes with its figure, so a corrected claim must be verified again."""
+    """A claim whose figure or locator is corrected must be verified again."""
     _, confirmed = catalogue_record()
     assert confirmed
-    assert confirmed <= set(verifiable_ids(catalogue.machines()))
+    locators = verifiable_locators(catalogue.machines())
+    assert confirmed <= {record_key(id, locator) for id, locator in locators.items()}
+
+
+def test_a_claim_that_is_cited_at_another_place_is_no_longer_verified(store):
+    def recorded():
+        return outcomes([store.machine("a100-sxm-80gb")], store.revision, None).recorded
+
+    before = recorded()
+    fact = store.machine("a100-sxm-80gb").fact("dram.bandwidth")
+    store.set("a100-sxm-80gb", fact.term, fact.printed, source=fact.source, at="p. 999")
+    assert before - recorded() == {fact.id}

@@ -163,6 +163,29 @@ def test_a_machine_known_only_from_private_sources_is_private(small):
     assert all(each in exported(small) for each in ("QuokkaCorp", "quokka-3", "9191", "card"))
 
 
+@pytest.mark.parametrize("withdrawn", [False, True])
+@pytest.mark.parametrize(
+    "write",
+    [("import", "open.csv"), ("set", "quokka-2", "sites", 8)],
+    ids=["import", "set"],
+)
+def test_a_machine_whose_source_was_marked_later_stays_private(small, write, withdrawn):
+    table("machine,sites\nquokka-2,8\n", "open.csv")
+    run("import", table(QUOKKA), "--source", "X")
+    if withdrawn:
+        small.revert(small.set("quokka-2", "clock", "1 GHz", source="A rumour").revision)
+    marking = small.set("chip", "power", "1 W", source="X", private=True)
+    assert all(each in marking.warnings[0] for each in ("quokka-2", "until --public"))
+
+    assert "until --public" in run(*write, "--source", "A guess").stderr
+    assert leaks(small, "quokka-2", "QuokkaCorp") == []
+    assert "No longer private" in run(*write, "--source", "A guess", "--public").stderr
+    assert "quokka-2" in exported(small)
+    assert "9191" not in exported(small)
+    small.revert(small.revision)
+    assert "quokka-2" not in exported(small)
+
+
 def test_a_private_table_does_not_describe_a_public_machine(small):
     rows = "machine,name,aliases,power\nchip,Project Wombat,wombat,9191 W\n"
     small.import_file(table(rows), source="Hush memo", private=True)

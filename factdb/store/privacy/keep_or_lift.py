@@ -9,6 +9,7 @@ from factdb.store.draft import Draft
 from factdb.store.privacy.marks import (
     Marks,
     has_marks,
+    machine_keeping,
     machine_lifting,
     standing_sources,
     title_lifting,
@@ -45,6 +46,7 @@ def settle_marks(draft: Draft, public: bool) -> tuple[list[str], list[str]]:
         _keep_marks(draft, forgotten)
         dropped = forgotten & _dropped_titles(draft)
         _lift_titles(draft, before, dropped and dropped - _still_marked(draft, before))
+        _keep_machines(draft, before)
     _lift_machines(draft, before, public)
     after = Marks(draft)
     undone = _marked_titles(draft.before, draft.touched()) - _marked_titles(draft, draft.touched())
@@ -103,6 +105,18 @@ def _keep_marks(draft: Draft, titles: set[str]) -> None:
         by_command = row.origin != CATALOGUE and not row.origin.startswith(FILE)
         if source and by_command and title_key(source.title) in titles:
             draft.put(CLAIMS, row._replace(source=draft.cite(replace(source, private=True))))
+
+
+def _keep_machines(draft: Draft, before: Marks) -> None:
+    """A command that cites a public source would give away a machine that has no other."""
+    claimed = {
+        machine
+        for machine, origin, _ in draft.stated
+        if origin != CATALOGUE and not origin.startswith(FILE)
+    }
+    if at_risk := claimed & (before.machines - before.marked):
+        for machine in sorted(at_risk - Marks(draft).machines):
+            draft.put(SETTINGS, SettingRow(machine_keeping(machine), True, str(draft.next)))
 
 
 def _lift_titles(draft: Draft, before: Marks, titles: set[str]) -> None:

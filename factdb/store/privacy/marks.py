@@ -52,6 +52,11 @@ def machine_lifting(machine: int) -> str:
     return f"public machine {machine}"
 
 
+def machine_keeping(machine: int) -> str:
+    """The name of the setting that keeps a machine private though it has a public source."""
+    return f"private machine {machine}"
+
+
 def peaks_of(source: Source) -> dict[str, object]:
     """The facts that a fit's source says it was measured against, by term."""
     record = read_record(source)
@@ -147,15 +152,17 @@ class Marks:
         return sources if all(source.private for source in sources) else []
 
     def _is_known_only_privately(self, machine: int) -> bool:
-        """A fit tells of nothing but the peaks under it. A machine that came in privately is not
-        given away by a later `set` or `import`, which may not know of that."""
+        """A fit tells of nothing but the peaks under it. A machine that came in privately, or was
+        kept so, is not given away by a later `set` or `import`, which may not know of that."""
         ever = [(each.origin, each.source) for each in self.citations[machine]]
         if self._is_bundled(machine) or not any(self.covers(source) for _, source in ever):
             return False
         if all(self.covers(source) for _, source in ever):
             return True
         first = self._first_marks(machine)
-        guarded = first and all(map(self.covers, first)) and not self._lifted(machine)
+        born_private = first and all(map(self.covers, first)) and not self._lifted(machine)
+        kept = self._snapshot.setting(machine_keeping(machine)) > self._lifted(machine)
+        guarded = born_private or kept
         return not any(
             origin.startswith(FILE) or not guarded
             for origin, source in list(standing_sources(self._snapshot, machine)) or ever
